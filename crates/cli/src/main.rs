@@ -1,0 +1,2 @@
+//! Runs unmodified CUDA programs on a machine with no GPU.
+fn main() {}

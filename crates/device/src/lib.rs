@@ -1,0 +1,1 @@
+//! A GPU in safe Rust: memory, modules, streams and launches.

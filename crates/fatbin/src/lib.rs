@@ -1,0 +1,1 @@
+//! Finds and unpacks PTX in programs and fat binaries.

@@ -1,0 +1,53 @@
+//! Opcodes with their modifiers.
+//!
+//! Each variant's comment lists `destinations = sources`, in the order of the PTX manual. Hints
+//! that cannot change a result, such as cache operators, are checked by the parser and not kept.
+
+mod arithmetic;
+mod call;
+mod memory;
+mod sync;
+
+pub use arithmetic::*;
+pub use call::*;
+pub use memory::*;
+pub use sync::*;
+
+use crate::{Space, Type};
+
+/// What an instruction does.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Op {
+    /// A function of one thread's operands alone.
+    Compute(Compute),
+    /// `ld`, `ldu`: `elements... = address`.
+    Load(Access),
+    /// `st`: `= address, elements...`.
+    Store(Access),
+    /// `atom`: `old elements... = address, operands...`. `red` has no destinations.
+    Atomic(AtomicOp, Access),
+    /// `cvta.space`: `generic = address`. The type is `.u32` or `.u64`.
+    ToGeneric(Space, Type),
+    /// `cvta.to.space`: `address = generic`.
+    FromGeneric(Space, Type),
+    /// `isspacep`: `p = generic`.
+    IsSpace(Space),
+    /// `fence` and `membar`.
+    Fence(Scope),
+    /// `bar` and `barrier`, for a block.
+    Barrier(Barrier),
+    /// An exchange among the lanes of a warp. The last source is the member mask.
+    Collective(Collective),
+    /// `wmma`, which a whole warp executes together.
+    Matrix(MatrixOp),
+    /// `activemask`: `d =`.
+    ActiveMask,
+    /// `call`. An indirect one has the function pointer as its source.
+    Call(Box<Call>),
+    /// `nanosleep`: `= nanoseconds`.
+    Sleep,
+    /// `trap` and `brkpt`.
+    Trap,
+    /// `prefetch`, `pmevent` and other instructions with no effect on any result.
+    Hint,
+}

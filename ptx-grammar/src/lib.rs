@@ -1,0 +1,1 @@
+//! Parses PTX text into the IR.
