@@ -1,0 +1,1 @@
+//! The arithmetic of PTX, bit for bit, on whole warps.
