@@ -1,1 +1,16 @@
-//! Finds and unpacks PTX in programs and fat binaries.
+//! Finds and unpacks the PTX that nvcc embeds in programs, libraries and objects.
+//!
+//! A *fat binary* holds one translation unit in several forms: machine code for some GPUs, and
+//! PTX that any later GPU can compile. This crate treats PTX as bytes and knows none of its syntax.
+
+mod container;
+mod entry;
+mod error;
+mod file;
+
+pub use container::{Fatbin, HEADER_BYTES, total_size};
+pub use error::Error;
+pub use file::{MappedFile, find};
+
+/// The most bytes that a fat binary, or one piece of PTX once unpacked, may take.
+pub const MAX_BYTES: u64 = 1 << 30;

@@ -1,0 +1,65 @@
+//! A fat binary: a header, then entries.
+
+use crate::entry::{Entry, field, within_limit};
+use crate::error::Error;
+
+/// The size of the header from which [`total_size`] reads.
+pub const HEADER_BYTES: usize = 16;
+
+pub(crate) const MAGIC: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
+const VERSION: u16 = 1;
+
+/// The size of the whole fat binary that begins with `header`.
+pub fn total_size(header: &[u8]) -> Result<usize, Error> {
+    if !header.starts_with(&MAGIC) {
+        return Err(Error::NotFatbin);
+    }
+    let version = u16::from_le_bytes(field(header, 4)?);
+    let header_bytes = u16::from_le_bytes(field(header, 6)?);
+    if version != VERSION || usize::from(header_bytes) != HEADER_BYTES {
+        return Err(Error::damaged(format!(
+            "its header has version {version} and {header_bytes} bytes"
+        )));
+    }
+    Ok(HEADER_BYTES + within_limit(u64::from_le_bytes(field(header, 8)?))?)
+}
+
+/// The forms of one translation unit. Nothing is unpacked until it is asked for.
+#[derive(Clone, Debug)]
+pub struct Fatbin<'a> {
+    entries: Vec<Entry<'a>>,
+}
+
+impl<'a> Fatbin<'a> {
+    /// Reads the fat binary at the start of `bytes`, and ignores what follows it.
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, Error> {
+        let mut rest = bytes
+            .get(HEADER_BYTES..total_size(bytes)?)
+            .ok_or_else(|| Error::damaged("it is shorter than its header says"))?;
+        let mut entries = Vec::new();
+        while !rest.is_empty() {
+            entries.push(Entry::take(&mut rest)?);
+        }
+        Ok(Self { entries })
+    }
+
+    /// Unpacks the most specific PTX that a device of `architecture`, such as 90, can compile.
+    ///
+    /// The text has no trailing NUL.
+    pub fn ptx_for(&self, architecture: u32) -> Result<Vec<u8>, Error> {
+        let usable = self.entries.iter().filter(|entry| entry.is_ptx_for(architecture));
+        let Some(best) = usable.max_by_key(|entry| entry.target()) else {
+            return Err(Error::NoPtx { architecture, found: self.contents() });
+        };
+        let mut text = best.unpack()?;
+        text.truncate(text.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1));
+        Ok(text)
+    }
+
+    fn contents(&self) -> String {
+        if self.entries.is_empty() {
+            return "a header".to_owned();
+        }
+        self.entries.iter().map(Entry::to_string).collect::<Vec<_>>().join(", ")
+    }
+}

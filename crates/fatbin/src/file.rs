@@ -1,0 +1,96 @@
+//! Finds fat binaries in files.
+
+use std::fs::File;
+use std::io;
+use std::ops::Deref;
+use std::path::Path;
+
+use goblin::archive::{self, Archive};
+use goblin::elf::Elf;
+use goblin::elf::header::ELFMAG;
+use memmap2::Mmap;
+
+use crate::container::MAGIC;
+use crate::{Error, Fatbin, total_size};
+
+/// The sections that hold fat binaries: of whole programs, and of units built with `-rdc`.
+const SECTIONS: [&str; 2] = [".nv_fatbin", "__nv_relfatbin"];
+
+/// The bytes of a file, read from disk only as they are touched: CUDA libraries reach gigabytes.
+pub struct MappedFile(Mmap);
+
+impl MappedFile {
+    /// Maps the regular file at `path`.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        // Asked before opening, because opening a pipe would wait for its writer.
+        if !path.metadata()?.is_file() {
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, "not a regular file"));
+        }
+        // SAFETY: the mapping is read-only. Like the dynamic loader, we rely on nobody
+        // rewriting a program in place while it is in use.
+        unsafe { Mmap::map(&File::open(path)?) }.map(Self)
+    }
+}
+
+impl Deref for MappedFile {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+/// The fat binaries in an ELF file, a static library or a `.fatbin` file, in order.
+pub fn find(file: &[u8]) -> Result<Vec<Fatbin<'_>>, Error> {
+    let mut found = Vec::new();
+    if file.starts_with(ELFMAG) {
+        find_in_elf(file, &mut found)?;
+    } else if file.starts_with(archive::MAGIC) {
+        find_in_archive(file, &mut found)?;
+    } else if file.starts_with(&MAGIC) {
+        find_in_section(file, &mut found)?;
+    } else {
+        return Err(Error::UnknownFile);
+    }
+    Ok(found)
+}
+
+fn find_in_archive<'a>(file: &'a [u8], found: &mut Vec<Fatbin<'a>>) -> Result<(), Error> {
+    let archive = Archive::parse(file).map_err(Error::damaged_file)?;
+    // By position, since two members may share a name.
+    for member in (0..archive.len()).filter_map(|index| archive.get_at(index)) {
+        let object = slice(file, member.offset, member.size() as u64)?;
+        if object.starts_with(ELFMAG) {
+            find_in_elf(object, found)?;
+        }
+    }
+    Ok(())
+}
+
+fn find_in_elf<'a>(file: &'a [u8], found: &mut Vec<Fatbin<'a>>) -> Result<(), Error> {
+    let elf = Elf::parse(file).map_err(Error::damaged_file)?;
+    for section in &elf.section_headers {
+        if elf.shdr_strtab.get_at(section.sh_name).is_some_and(|name| SECTIONS.contains(&name)) {
+            find_in_section(slice(file, section.sh_offset, section.sh_size)?, found)?;
+        }
+    }
+    Ok(())
+}
+
+/// The linker lays fat binaries end to end, with zeros between them for alignment.
+fn find_in_section<'a>(mut rest: &'a [u8], found: &mut Vec<Fatbin<'a>>) -> Result<(), Error> {
+    while let Some(start) = rest.iter().position(|&byte| byte != 0) {
+        rest = &rest[start..];
+        if !rest.starts_with(&MAGIC) {
+            return Err(Error::damaged("its header is missing"));
+        }
+        found.push(Fatbin::parse(rest)?);
+        rest = &rest[total_size(rest)?..];
+    }
+    Ok(())
+}
+
+fn slice(file: &[u8], offset: u64, bytes: u64) -> Result<&[u8], Error> {
+    let range = || file.get(usize::try_from(offset).ok()?..)?.get(..usize::try_from(bytes).ok()?);
+    range().ok_or_else(|| Error::damaged_file("a part of it lies past its end"))
+}
