@@ -1,75 +1,42 @@
-//! The arithmetic of PTX, bit for bit, on whole warps.
+//! The arithmetic of PTX on whole warps, with the bits that an H100 gives.
+//!
+//! Compiled kernels call out to this crate for what they do not compute inline. It knows only the
+//! IR. The `.approx` instructions are the exception to exactness: they are deterministic and keep
+//! within the manual's bounds.
+//!
+//! Like all Rust code, it expects the calling thread to have the default floating-point
+//! environment.
 
-use warplift_ir::{AtomicOp, Compute, Space, Type};
+mod atomic;
+mod bits;
+mod compare;
+mod convert;
+mod float;
+mod integer;
+mod lanes;
+pub mod matrix;
+mod soft;
 
-/// The number of lanes in a warp.
-pub const WARP_SIZE: usize = 32;
+use warplift_ir::Compute;
 
-/// A value in each lane. Types of up to 32 bits are narrow and zero-extended.
-#[derive(Clone, Copy)]
-pub enum Lanes<'a> {
-    /// Up to 32 bits in each lane.
-    Narrow(&'a [u32; WARP_SIZE]),
-    /// 64 bits in each lane.
-    Wide(&'a [u64; WARP_SIZE]),
-}
+pub use atomic::atomic_update;
+pub use lanes::{LaneFunction, Lanes, LanesMut, WARP_SIZE};
 
-/// Room for a result in each lane. A predicate is 0 or 1.
-pub enum LanesMut<'a> {
-    /// Up to 32 bits in each lane.
-    Narrow(&'a mut [u32; WARP_SIZE]),
-    /// 64 bits in each lane.
-    Wide(&'a mut [u64; WARP_SIZE]),
-}
-
-/// One instruction, ready to run.
-pub trait LaneFunction: Send + Sync {
-    /// Computes one result, for operands that are the same in all lanes.
-    fn one(&self, sources: &[u64]) -> u64;
-
-    /// Computes the results of all lanes.
-    fn warp(&self, sources: &[Lanes<'_>], result: LanesMut<'_>);
-}
-
-/// The function that computes `op`, if this crate has one.
-pub fn function(_op: &Compute) -> Option<Box<dyn LaneFunction>> {
-    None
-}
-
-/// The update that `atom` and `red` make to one element.
-pub fn atomic_update(_op: AtomicOp, _ty: Type, _space: Space) -> Option<fn(u64, u64, u64) -> u64> {
-    None
-}
-
-/// `wmma`.
-pub mod matrix {
-    use warplift_ir::{MatrixAccess, MatrixShape, Type};
-
-    /// The number of lines in a matrix, and the bytes in each.
-    pub fn lines(_access: &MatrixAccess) -> (usize, usize) {
-        unimplemented!("wmma")
-    }
-
-    /// Reads a fragment from a matrix's lines.
-    pub fn load(_access: &MatrixAccess, _tile: &[u8], _fragment: &mut [[u32; 32]]) {
-        unimplemented!("wmma")
-    }
-
-    /// Writes a fragment to a matrix's lines.
-    pub fn store(_access: &MatrixAccess, _fragment: &[[u32; 32]], _tile: &mut [u8]) {
-        unimplemented!("wmma")
-    }
-
-    /// Computes `D = A B + C`.
-    pub fn multiply(
-        _shape: MatrixShape,
-        _d_type: Type,
-        _c_type: Type,
-        _a: &[[u32; 32]],
-        _b: &[[u32; 32]],
-        _c: &[[u32; 32]],
-        _d: &mut [[u32; 32]],
-    ) {
-        unimplemented!("wmma")
+/// The function that computes `op`.
+///
+/// A comparison of a packed type gives the low element's answer in bit 0 and the high one's in
+/// bit 1.
+///
+/// `None` on a host below x86-64-v3, and for what the compiler always does inline: moves, selects,
+/// comparisons of anything but halves, and the plain arithmetic, logic, shifts and conversions of
+/// scalar integers. The high product, quotient and remainder of 64-bit integers are here.
+pub fn function(op: &Compute) -> Option<Box<dyn LaneFunction>> {
+    match *op {
+        Compute::Move(_) | Compute::Pack(_) | Compute::Unpack(_) | Compute::Select(_) => None,
+        Compute::Compare(comparison) => compare::comparison(comparison),
+        Compute::Classify(class, ty) => compare::classification(class, ty),
+        Compute::Int(op, ty) => integer::function(op, ty).or_else(|| bits::function(op, ty)),
+        Compute::Float(op, mode) => float::function(op, mode),
+        Compute::Convert(conversion) => convert::function(conversion),
     }
 }

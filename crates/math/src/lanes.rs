@@ -1,0 +1,147 @@
+//! Turns a function of one lane's operands into a vectorised function of a warp's.
+
+use std::{array, marker::PhantomData};
+
+/// The number of lanes in a warp.
+pub const WARP_SIZE: usize = 32;
+
+/// A value in each lane: exactly the bits of its type, zero-extended.
+#[derive(Clone, Copy)]
+pub enum Lanes<'a> {
+    /// A type of up to 32 bits.
+    Narrow(&'a [u32; WARP_SIZE]),
+    /// A type of 64 bits.
+    Wide(&'a [u64; WARP_SIZE]),
+}
+
+/// Room for a result in each lane. A predicate is 0 or 1.
+pub enum LanesMut<'a> {
+    /// A type of up to 32 bits.
+    Narrow(&'a mut [u32; WARP_SIZE]),
+    /// A type of 64 bits.
+    Wide(&'a mut [u64; WARP_SIZE]),
+}
+
+/// One instruction, ready to run. Both methods panic if a source is missing, but on no value.
+pub trait LaneFunction: Send + Sync {
+    /// Computes one result, for operands that are the same in all lanes.
+    fn one(&self, sources: &[u64]) -> u64;
+
+    /// Computes all 32 results, each with the bits that [`one`](Self::one) gives.
+    fn warp(&self, sources: &[Lanes<'_>], result: LanesMut<'_>);
+}
+
+pub(crate) type Function = Box<dyn LaneFunction>;
+
+/// Whether the host has every feature that this crate's `#[target_feature]` attributes name.
+pub(crate) fn host_is_supported() -> bool {
+    is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("fma")
+        && is_x86_feature_detected!("f16c")
+        && is_x86_feature_detected!("bmi2")
+        && is_x86_feature_detected!("lzcnt")
+        && is_x86_feature_detected!("popcnt")
+}
+
+/// The width that a function computes in. Lanes of the other width are converted, so that a rare
+/// instruction can be written once, on `u64`.
+pub(crate) trait Word: Copy + Default + Into<u64> + Send + Sync + 'static {
+    fn truncate(value: u64) -> Self;
+
+    /// Borrows `lanes`, or a converted copy that is kept in `spare`.
+    fn read<'a>(
+        lanes: Lanes<'a>,
+        spare: &'a mut Option<[Self; WARP_SIZE]>,
+    ) -> &'a [Self; WARP_SIZE];
+
+    fn write(lanes: LanesMut<'_>, fill: impl FnOnce(&mut [Self; WARP_SIZE]));
+}
+
+macro_rules! impl_word {
+    ($word:ty, $own:ident, $other:ident) => {
+        impl Word for $word {
+            fn truncate(value: u64) -> Self {
+                value as _
+            }
+
+            #[inline]
+            fn read<'a>(
+                lanes: Lanes<'a>,
+                spare: &'a mut Option<[Self; WARP_SIZE]>,
+            ) -> &'a [Self; WARP_SIZE] {
+                match lanes {
+                    Lanes::$own(words) => words,
+                    Lanes::$other(words) => spare.insert(words.map(|word| word as _)),
+                }
+            }
+
+            #[inline]
+            fn write(lanes: LanesMut<'_>, fill: impl FnOnce(&mut [Self; WARP_SIZE])) {
+                match lanes {
+                    LanesMut::$own(words) => fill(words),
+                    LanesMut::$other(words) => {
+                        let mut spare = [0; WARP_SIZE];
+                        fill(&mut spare);
+                        *words = spare.map(|word| word as _);
+                    }
+                }
+            }
+        }
+    };
+}
+
+impl_word!(u32, Narrow, Wide);
+impl_word!(u64, Wide, Narrow);
+
+/// Applies `lane` to each lane's `N` operands. `None` if the host is not supported.
+///
+/// The loop vectorises if `lane` calls only what can be inlined. It may test values that it
+/// captured: those tests are hoisted out of the loop or become blends.
+pub(crate) fn lanewise<S: Word, R: Word, const N: usize>(
+    lane: impl Fn([S; N]) -> R + Send + Sync + 'static,
+) -> Option<Function> {
+    host_is_supported().then(|| Box::new(Lanewise { lane, signature: PhantomData }) as Function)
+}
+
+struct Lanewise<F, S, R, const N: usize> {
+    lane: F,
+    signature: PhantomData<fn(S) -> R>,
+}
+
+impl<F: Fn([S; N]) -> R, S: Word, R: Word, const N: usize> Lanewise<F, S, R, N> {
+    /// The only caller of `lane`, which is therefore inlined whatever its size.
+    #[target_feature(enable = "avx2,fma,f16c,bmi2,lzcnt,popcnt")]
+    #[inline(never)]
+    fn run(&self, sources: [&[S]; N], results: &mut [R]) {
+        assert!(sources.iter().all(|source| source.len() == results.len()));
+        for (index, result) in results.iter_mut().enumerate() {
+            // SAFETY: every source is as long as `results`. A checked read would keep the last
+            // lanes out of the vector loop.
+            let operands = sources.map(|source| unsafe { *source.get_unchecked(index) });
+            *result = (self.lane)(operands);
+        }
+    }
+}
+
+impl<F, S: Word, R: Word, const N: usize> LaneFunction for Lanewise<F, S, R, N>
+where
+    F: Fn([S; N]) -> R + Send + Sync,
+{
+    fn one(&self, sources: &[u64]) -> u64 {
+        let sources: [[S; 1]; N] = array::from_fn(|index| [S::truncate(sources[index])]);
+        let mut result = [R::default()];
+        // SAFETY: `lanewise` checked the host's features.
+        unsafe { self.run(sources.each_ref().map(|source| &source[..]), &mut result) };
+        result[0].into()
+    }
+
+    fn warp(&self, sources: &[Lanes<'_>], result: LanesMut<'_>) {
+        let mut spares = [const { None }; N];
+        let mut columns: [&[S]; N] = [&[]; N];
+        for ((column, spare), &source) in columns.iter_mut().zip(&mut spares).zip(&sources[..N]) {
+            *column = S::read(source, spare);
+        }
+        // SAFETY: `lanewise` checked the host's features.
+        R::write(result, |results| unsafe { self.run(columns, results) });
+    }
+}
