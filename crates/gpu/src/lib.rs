@@ -1,1 +1,9 @@
-//! GPU descriptions.
+//! Descriptions of GPUs: their limits, their attributes, and how many blocks fit on them.
+
+mod attribute;
+mod description;
+mod occupancy;
+
+pub use attribute::Attribute;
+pub use description::{DescriptionError, Gpu};
+pub use occupancy::BlockNeeds;

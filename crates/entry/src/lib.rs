@@ -1,0 +1,68 @@
+//! The attribute that turns a function of `runtime-shim` into CUDA entry points.
+
+use proc_macro::TokenStream;
+use quote::{format_ident, quote};
+use syn::punctuated::Punctuated;
+use syn::{FnArg, Ident, ItemFn, Token, parse_macro_input};
+
+/// Exports a function under each of the given names, and lists them in `exports::ENTRY_POINTS`.
+///
+/// The function takes a `Call` and then the C arguments, and returns `Result<()>`. Each export
+/// runs it inside `api_call`. A last word of `ptsz` or `ptds` also exports every name with that
+/// suffix, for programs built with per-thread default streams.
+///
+/// A function that is declared `extern "C"` returns something other than a status. It takes no
+/// `Call`, and is exported with no wrapper.
+#[proc_macro_attribute]
+pub fn entry(names: TokenStream, item: TokenStream) -> TokenStream {
+    let names = parse_macro_input!(names with Punctuated::<Ident, Token![,]>::parse_terminated);
+    let function = parse_macro_input!(item as ItemFn);
+    let body = &function.sig.ident;
+    let is_wrapped = function.sig.abi.is_none();
+
+    let (arguments, types): (Vec<_>, Vec<_>) = (function.sig.inputs.iter())
+        .skip(usize::from(is_wrapped))
+        .filter_map(|input| match input {
+            FnArg::Typed(typed) => Some((&typed.pat, &typed.ty)),
+            FnArg::Receiver(_) => None,
+        })
+        .unzip();
+
+    let exports = with_per_thread_forms(names.into_iter().collect()).into_iter().map(|name| {
+        let text = name.to_string();
+        let (output, call) = if is_wrapped {
+            let call = quote! {
+                crate::call::api_call(
+                    const { crate::call::Call::named(#text) },
+                    &[#((stringify!(#arguments), &#arguments)),*],
+                    &|call| #body(call, #(#arguments),*),
+                )
+            };
+            (quote!(-> crate::status::Status), call)
+        } else {
+            let output = &function.sig.output;
+            (quote!(#output), quote!(#body(#(#arguments),*)))
+        };
+        quote! {
+            #[unsafe(no_mangle)]
+            unsafe extern "C" fn #name(#(#arguments: #types),*) #output {
+                #call
+            }
+            crate::exports::list!(#name, Implemented);
+        }
+    });
+    quote! {
+        #[allow(clippy::too_many_arguments, reason = "CUDA fixes the signature")]
+        #function
+        #(#exports)*
+    }
+    .into()
+}
+
+fn with_per_thread_forms(mut names: Vec<Ident>) -> Vec<Ident> {
+    if let Some(suffix) = names.pop_if(|last| last == "ptsz" || last == "ptds") {
+        let forms: Vec<_> = names.iter().map(|name| format_ident!("{name}_{suffix}")).collect();
+        names.extend(forms);
+    }
+    names
+}
