@@ -1,0 +1,145 @@
+//! The statements of one function, read into a [`Body`].
+
+pub(crate) mod flow;
+pub(crate) mod names;
+
+use std::rc::Rc;
+
+use warplift_ir::{Body, DiagnosticKind, FunctionId, Linkage, Location, SourceLine, Space};
+
+use self::flow::Flow;
+use self::names::{Binding, Names};
+use crate::decode;
+use crate::error::{Result, Span};
+use crate::outline::{Outline, initializer};
+use crate::source::Source;
+use crate::syntax::declaration::{self, Shape, Signature, Storage};
+use crate::syntax::{Node, Reader, Rule, constant};
+
+/// A body as far as it has been read.
+pub(crate) struct Builder<'a> {
+    pub outline: &'a Outline,
+    pub names: Names<'a>,
+    pub flow: Flow<'a>,
+    source: &'a Source,
+    source_line: Option<SourceLine>,
+}
+
+/// Reads a function's body. A mistake anywhere in it outranks anything unsupported.
+pub(crate) fn read(source: &Source, outline: &Outline, function: FunctionId) -> Result<Body> {
+    let head = &outline.heads[function.index()];
+    let name = Span { offset: head.offset, text: &outline.module.functions[function.index()].name };
+    let text = head.body.clone().ok_or_else(|| name.invalid(format!("{name} is never defined")))?;
+    if let Some(refusal) = &outline.refusal {
+        return Err(refusal.clone());
+    }
+    let names = Names::new(outline);
+    let mut builder = Builder { outline, names, flow: Flow::new(), source, source_line: None };
+    let mut refusal = head.refusal.clone();
+    let mut defer_refusal = |outcome: Result<()>| match outcome {
+        Err(error) if error.kind == DiagnosticKind::Unsupported => {
+            refusal.get_or_insert(error);
+            Ok(())
+        }
+        outcome => outcome,
+    };
+
+    defer_refusal(builder.names.declare_signature(&head.signature))?;
+    let mut reader = Reader::new(source.text(), text.clone());
+    while let Some(statement) = reader.next(Rule::statement)? {
+        defer_refusal(builder.statement(&statement))?;
+    }
+    let end = builder.locate(text.end);
+    let blocks = builder.flow.into_blocks(end)?;
+    refusal.map_or_else(|| Ok(builder.names.into_body(blocks)), Err)
+}
+
+impl<'a> Builder<'a> {
+    pub fn locate(&self, offset: usize) -> Location {
+        Location { source: self.source_line, ..self.source.locate(offset) }
+    }
+
+    fn statement(&mut self, node: &Node<'a>) -> Result<()> {
+        match node.rule() {
+            Rule::instruction => decode::instruction(self, node)?,
+            Rule::variable => self.variables(node)?,
+            Rule::labelled => self.labelled(node)?,
+            Rule::open_scope => {
+                self.names.open_scope();
+                self.flow.open_scope();
+            }
+            Rule::close_scope => {
+                self.names.close_scope();
+                self.flow.close_scope();
+            }
+            Rule::loc => {
+                let number = |index| constant::integer(node.nth(index).span());
+                let (file, line) = (number(0)?, number(1)?);
+                // Compilers give line 0 to code that belongs to no line.
+                self.source_line = (line != 0).then_some(SourceLine { file, line });
+            }
+            Rule::function if node.find(Rule::body).is_some() => {
+                return Err(node.span().invalid("a function cannot be defined inside another"));
+            }
+            Rule::function => {
+                let kind = "functions declared inside another";
+                self.names.bind(node.child(Rule::name).span(), Binding::Unsupported(kind))?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn variables(&mut self, node: &Node<'a>) -> Result<()> {
+        let element = Shape::read(node)?;
+        let is_static = matches!(element.storage, Storage::Memory(Space::Global | Space::Const))
+            || declaration::linkage(node) == Linkage::External;
+        for declarator in node.all(Rule::declarator) {
+            let name = declarator.nth(0).span();
+            if is_static {
+                let kind = "`.global`, `.const` and `.extern` variables inside a function";
+                self.names.bind(name, Binding::Unsupported(kind))?;
+                continue;
+            }
+            if let Some(value) = initializer::find(&declarator) {
+                return Err(value.span().invalid(format!("{name} cannot have an initial value")));
+            }
+            let shape = element.array(&declaration::dimensions(&declarator)?, name);
+            // A refused variable is still declared, or its uses would look like mistakes.
+            self.names.declare(
+                name,
+                declaration::range(&declarator)?,
+                *shape.as_ref().unwrap_or(&element),
+            )?;
+            shape?;
+        }
+        Ok(())
+    }
+
+    fn labelled(&mut self, node: &Node<'a>) -> Result<()> {
+        let name = node.nth(0).span();
+        let Some(directive) = node.children().nth(1) else { return self.flow.label(name) };
+        let binding = match directive.rule() {
+            Rule::prototype => Binding::Prototype(Rc::new(Signature::read(&directive)?)),
+            Rule::call_targets => {
+                let functions = directive.children().map(|it| self.outline.function(it.span()));
+                let first = functions.collect::<Result<Vec<_>>>()?[0];
+                Binding::Prototype(Rc::new(self.outline.heads[first.index()].signature.clone()))
+            }
+            _ => {
+                let targets = directive
+                    .children()
+                    .map(|target| Ok((target.nth(0).span(), declaration::range(&target)?)))
+                    .collect::<Result<Vec<_>>>()?;
+                match self.flow.mention_all(&targets) {
+                    Ok(mentions) => Binding::BranchTargets(mentions),
+                    Err(refusal) => {
+                        self.names.bind(name, Binding::Unsupported("so many branch targets"))?;
+                        return Err(refusal);
+                    }
+                }
+            }
+        };
+        self.names.bind(name, binding)
+    }
+}

@@ -1,0 +1,146 @@
+//! Branches and calls (PTX manual, section 9.7.12).
+
+use std::rc::Rc;
+
+use warplift_ir::{Call, Callee, Compute, FunctionKind, Op, Operand, Slot, Symbol, Type};
+
+use super::Decoder;
+use super::operands::expected;
+use crate::body::flow::Transfer;
+use crate::body::names::Binding;
+use crate::error::Result;
+use crate::syntax::declaration::{Parameter, Signature};
+use crate::syntax::operand::{Arg, Form};
+
+pub(super) fn bra(cx: &mut Decoder) -> Result<()> {
+    cx.take("uni");
+    let arg = cx.arg()?;
+    let label = arg.name().ok_or_else(|| expected("a label", arg))?;
+    let mention = cx.body.flow.mention(label.text.into(), label.offset);
+    cx.transfer(Transfer::Jump(mention));
+    Ok(())
+}
+
+pub(super) fn brx(cx: &mut Decoder) -> Result<()> {
+    cx.require("idx")?;
+    cx.take("uni");
+    let (index, list) = (cx.source(Type::U32)?, cx.arg()?);
+    let Some(Binding::BranchTargets(mentions)) = binding(cx, list)? else {
+        return Err(expected("the label of a `.branchtargets`", list));
+    };
+    cx.body.flow.count_indirect_targets(mentions.len() as u64, list.span)?;
+    cx.transfer(Transfer::Switch(index, mentions));
+    Ok(())
+}
+
+pub(super) fn ret(cx: &mut Decoder) -> Result<()> {
+    cx.take("uni");
+    cx.transfer(Transfer::Return);
+    Ok(())
+}
+
+pub(super) fn exit(cx: &mut Decoder) -> Result<()> {
+    cx.transfer(Transfer::Exit);
+    Ok(())
+}
+
+/// `trap` and `brkpt`.
+pub(super) fn trap(cx: &mut Decoder) -> Result<()> {
+    cx.emit(Op::Trap, &[], &[]);
+    Ok(())
+}
+
+pub(super) fn call(cx: &mut Decoder) -> Result<()> {
+    cx.take("uni");
+    let (results, target, args) = (list(cx), cx.arg()?, list(cx));
+    let (outline, prototype) = (cx.body.outline, &mut None);
+    let (callee, pointer, signature) = match binding(cx, target)? {
+        Some(Binding::Function(id))
+            if outline.module.functions[id.index()].kind == FunctionKind::Kernel =>
+        {
+            return Err(target
+                .span
+                .invalid(format!("{} is a kernel, and cannot be called", target.span)));
+        }
+        Some(Binding::Function(id)) => {
+            (Callee::Direct(id), None, &outline.heads[id.index()].signature)
+        }
+        _ => {
+            let pointer = cx.read(target, Type::U64)?;
+            (Callee::Indirect, Some(pointer), &**prototype.insert(indirect_signature(cx)?))
+        }
+    };
+    if let Some(constant) = results.iter().find(|result| result.constant().is_some()) {
+        return Err(expected("a register or a `.param` variable", constant));
+    }
+    let results = slots(cx, results, &signature.results, "results")?;
+    let args = slots(cx, args, &signature.params, "arguments")?;
+    cx.emit(Op::Call(Box::new(Call { callee, args, results })), &[], pointer.as_slice());
+    Ok(())
+}
+
+fn binding(cx: &mut Decoder, arg: &Arg) -> Result<Option<Binding>> {
+    arg.name().map(|name| cx.resolve(name)).transpose()
+}
+
+/// Takes the next operand if it is a list in parentheses.
+fn list<'d, 'a>(cx: &mut Decoder<'d, 'a>) -> &'d [Arg<'a>] {
+    let [Arg { form: Form::List(items), .. }, rest @ ..] = cx.args else { return &[] };
+    cx.args = rest;
+    items
+}
+
+/// Takes the last operand of an indirect call: a prototype, a list of targets or a table of them.
+fn indirect_signature(cx: &mut Decoder) -> Result<Rc<Signature>> {
+    let (arg, outline) = (cx.arg()?, cx.body.outline);
+    let signature = match binding(cx, arg)? {
+        Some(Binding::Prototype(signature)) => Some(signature),
+        Some(Binding::Variable(Symbol::Global(table), _)) => {
+            let entries = &outline.module.globals[table.index()].initializer.relocations;
+            entries.iter().find_map(|entry| match entry.symbol {
+                Symbol::Function(id) => Some(Rc::new(outline.heads[id.index()].signature.clone())),
+                _ => None,
+            })
+        }
+        _ => None,
+    };
+    signature.ok_or_else(|| {
+        expected("a `.callprototype`, a `.calltargets` or a table of functions", arg)
+    })
+}
+
+fn slots(cx: &mut Decoder, actual: &[Arg], formal: &[Parameter], what: &str) -> Result<Vec<Slot>> {
+    if actual.len() != formal.len() {
+        let (has, needs) = (actual.len(), formal.len());
+        return Err(cx.invalid(format_args!("has {has} {what}, but the function has {needs}")));
+    }
+    actual.iter().zip(formal).map(|(actual, formal)| slot(cx, actual, formal)).collect()
+}
+
+fn slot(cx: &mut Decoder, arg: &Arg, Parameter { shape, .. }: &Parameter) -> Result<Slot> {
+    let (slot, size) = match arg.name() {
+        Some(name) => cx.body.names.slot(name)?,
+        None if matches!(arg.form, Form::Sink) => {
+            (Slot::Reg(cx.temporary(shape.ty)), shape.ty.bytes().into())
+        }
+        None => {
+            let reg = match cx.read(arg, shape.ty)? {
+                Operand::Reg(reg) => reg,
+                value => {
+                    let reg = cx.temporary(shape.ty);
+                    cx.assign(reg, Compute::Move(shape.ty), &[value]);
+                    reg
+                }
+            };
+            (Slot::Reg(reg), shape.ty.bytes().into())
+        }
+    };
+    let is_variadic = shape.size == 0;
+    if size != shape.size && !is_variadic {
+        let (span, needs) = (arg.span, shape.size);
+        return Err(
+            span.invalid(format!("{span} has {size} bytes, but the function passes {needs}"))
+        );
+    }
+    Ok(slot)
+}

@@ -1,0 +1,230 @@
+//! Taking operands from an instruction, and checking them against their types.
+
+use smallvec::{SmallVec, smallvec};
+use warplift_ir::{IntOp, Operand, Reg, Symbol, Type};
+
+use super::{Decoder, special};
+use crate::body::names::Binding;
+use crate::error::{Error, Result, Span};
+use crate::syntax::operand::{Arg, Form, Reference, Sign};
+use crate::types;
+
+pub(super) type Dests = SmallVec<[Reg; 4]>;
+pub(super) type Sources = SmallVec<[Operand; 4]>;
+
+/// How wide a register must be for its operand.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Fit {
+    Exact,
+    /// As `ld`, `st` and `cvt` allow (PTX manual, section 9.4.1).
+    OrWider,
+}
+
+impl<'d, 'a> Decoder<'d, 'a> {
+    /// Takes the next operand as it is written.
+    pub(super) fn arg(&mut self) -> Result<&'d Arg<'a>> {
+        self.args.split_off_first().ok_or_else(|| self.invalid("has too few operands"))
+    }
+
+    pub(super) fn dest(&mut self, ty: Type) -> Result<Reg> {
+        let arg = self.arg()?;
+        self.write(arg, ty, Fit::Exact)
+    }
+
+    /// Takes `d` or `d|p`.
+    pub(super) fn dest_and_predicate(&mut self, ty: Type) -> Result<(Reg, Option<Reg>)> {
+        let arg = self.arg()?;
+        let Form::Pair(pair) = &arg.form else {
+            return Ok((self.write(arg, ty, Fit::Exact)?, None));
+        };
+        let first = self.write(&pair[0], ty, Fit::Exact)?;
+        Ok((first, Some(self.write(&pair[1], Type::Pred, Fit::Exact)?)))
+    }
+
+    pub(super) fn source(&mut self, ty: Type) -> Result<Operand> {
+        let arg = self.arg()?;
+        self.read(arg, ty)
+    }
+
+    pub(super) fn sources(&mut self, types: &[Type]) -> Result<Sources> {
+        types.iter().map(|&ty| self.source(ty)).collect()
+    }
+
+    /// Takes an operand that must be a constant integer.
+    pub(super) fn literal(&mut self) -> Result<u64> {
+        let arg = self.arg()?;
+        let value = arg.constant().and_then(|constant| constant.integer());
+        value.ok_or_else(|| expected("a constant integer", arg))
+    }
+
+    /// Takes a destination of `count` elements.
+    pub(super) fn dest_vector(&mut self, ty: Type, count: u8, fit: Fit) -> Result<Dests> {
+        let arg = self.arg()?;
+        match &arg.form {
+            Form::Vector(parts) if parts.len() == count.into() => {
+                parts.iter().map(|part| self.write(part, element_type(part, ty), fit)).collect()
+            }
+            Form::Sink => Ok((0..count).map(|_| self.temporary(ty)).collect()),
+            _ if count == 1 => Ok(smallvec![self.write(arg, ty, fit)?]),
+            _ => self.vector_register(arg, ty, count, fit),
+        }
+    }
+
+    /// Takes a source of `count` elements.
+    pub(super) fn source_vector(&mut self, ty: Type, count: u8, fit: Fit) -> Result<Sources> {
+        let arg = self.arg()?;
+        match &arg.form {
+            Form::Vector(parts) if parts.len() == count.into() => {
+                parts.iter().map(|it| self.read_fitting(it, element_type(it, ty), fit)).collect()
+            }
+            _ if count == 1 => Ok(smallvec![self.read_fitting(arg, ty, fit)?]),
+            _ => Ok(self
+                .vector_register(arg, ty, count, fit)?
+                .into_iter()
+                .map(Operand::Reg)
+                .collect()),
+        }
+    }
+
+    /// How many elements the next operand has.
+    pub(super) fn next_length(&mut self) -> usize {
+        let Some(arg) = self.args.first() else { return 1 };
+        if let Form::Vector(parts) = &arg.form {
+            return parts.len();
+        }
+        match arg.name().and_then(|name| self.body.names.find(name.text)) {
+            Some(Binding::Vector(_, lanes)) => lanes as usize,
+            _ => 1,
+        }
+    }
+
+    fn vector_register(&mut self, arg: &Arg, ty: Type, count: u8, fit: Fit) -> Result<Dests> {
+        match arg.name().map(|name| self.resolve(name)).transpose()? {
+            Some(Binding::Vector(first, lanes)) if lanes == count.into() => {
+                self.check(first, element_type(arg, ty), fit, arg.span)?;
+                Ok((0..lanes).map(|lane| Reg(first.0 + lane)).collect())
+            }
+            _ => Err(expected(&format!("a vector of {count} elements"), arg)),
+        }
+    }
+
+    /// The register that `arg` names as a destination. A sink gets a new one.
+    pub(super) fn write(&mut self, arg: &Arg, ty: Type, fit: Fit) -> Result<Reg> {
+        match arg.form {
+            Form::Sink => Ok(self.temporary(ty)),
+            Form::Reference(reference @ Reference { sign: None, offset: None, .. }) => {
+                let binding = self.resolve(name_of(reference, arg))?;
+                let reg = select(&binding, reference).ok_or_else(|| expected("a register", arg))?;
+                self.check(reg, ty, fit, arg.span)
+            }
+            _ => Err(expected("a register", arg)),
+        }
+    }
+
+    pub(super) fn read(&mut self, arg: &Arg, ty: Type) -> Result<Operand> {
+        self.read_fitting(arg, ty, Fit::Exact)
+    }
+
+    pub(super) fn read_fitting(&mut self, arg: &Arg, ty: Type, fit: Fit) -> Result<Operand> {
+        if let Some(constant) = arg.constant() {
+            return Ok(Operand::Immediate(constant.bits(ty, arg.span)?));
+        }
+        let wrong = || expected("a register or a constant", arg);
+        let Form::Reference(reference) = arg.form else { return Err(wrong()) };
+        let binding = self.resolve(name_of(reference, arg))?;
+        let Some(reg) = select(&binding, reference) else {
+            // ptxas takes `variable+4` as any operand, though not a bare `variable`.
+            return match (binding, reference) {
+                (
+                    Binding::Variable(symbol, _),
+                    Reference { offset: Some(offset), sign: None, selector: None, .. },
+                ) => self.address_value(symbol, offset, ty, arg),
+                _ => Err(wrong()),
+            };
+        };
+        self.check(reg, ty, fit, arg.span)?;
+        match (reference.sign, reference.offset) {
+            (None, None) => Ok(Operand::Reg(reg)),
+            (Some(Sign::Not), None) if ty == Type::Pred => Ok(Operand::Not(reg)),
+            (None, Some(offset)) if ty.is_integer() => {
+                let held = types::unsigned(self.body.names.ty(reg));
+                let offset = Operand::Immediate(offset.cast_unsigned() & held.mask());
+                Ok(self.int_step(IntOp::Add, held, &[Operand::Reg(reg), offset]))
+            }
+            _ => Err(wrong()),
+        }
+    }
+
+    /// Puts an address in a new register of type `ty`.
+    pub(super) fn address_value(
+        &mut self,
+        symbol: Symbol,
+        offset: i64,
+        ty: Type,
+        arg: &Arg,
+    ) -> Result<Operand> {
+        if !ty.is_integer() {
+            return Err(expected(&format!("a `.{}` value", types::name(ty)), arg));
+        }
+        Ok(self.narrowed(Operand::Address(symbol, offset), Type::U64, ty))
+    }
+
+    /// What a name stands for, where a special register is not allowed.
+    pub(super) fn resolve(&mut self, name: Span) -> Result<Binding> {
+        self.body.names.resolve(name).map_err(|error| match special::is_special(name.text) {
+            true => {
+                name.invalid(format!("only `mov` and `cvt` can use {name}, and only to read it"))
+            }
+            false => error,
+        })
+    }
+
+    fn check(&self, reg: Reg, ty: Type, fit: Fit, span: Span) -> Result<Reg> {
+        let held = self.body.names.ty(reg);
+        let may_be_wider =
+            fit == Fit::OrWider && ty != Type::Pred && !(held.is_float() && ty.is_float());
+        let fits = held.bits() == ty.bits() || may_be_wider && held.bits() > ty.bits();
+        let is_number = |ty: Type| ty.is_integer() && !types::is_untyped(ty);
+        let clash = |a, b| matches!(a, Type::F32 | Type::F64) && is_number(b);
+        if fits && !clash(held, ty) && !clash(ty, held) {
+            return Ok(reg);
+        }
+        let (held, ty) = (types::name(held), types::name(ty));
+        Err(span.invalid(format!("{span} is `.{held}`, but {} needs `.{ty}` here", self.mnemonic)))
+    }
+}
+
+/// The registers in a vector need only have the right width.
+fn element_type(arg: &Arg, ty: Type) -> Type {
+    if arg.constant().is_some() { ty } else { types::untyped(ty.bits()).unwrap_or(ty) }
+}
+
+pub(super) fn name_of<'a>(reference: Reference<'a>, arg: &Arg) -> Span<'a> {
+    Span { offset: arg.span.offset, text: reference.name }
+}
+
+/// The scalar register that a reference picks out of what its name stands for.
+pub(super) fn select(binding: &Binding, reference: Reference) -> Option<Reg> {
+    match (binding, reference.selector) {
+        (&Binding::Register(reg), None) => Some(reg),
+        (&Binding::Vector(first, lanes), Some(selector)) => {
+            lane(selector).filter(|&lane| lane < lanes).map(|lane| Reg(first.0 + lane))
+        }
+        _ => None,
+    }
+}
+
+/// The element of a vector that a selector such as `.y` means.
+pub(super) fn lane(selector: &str) -> Option<u32> {
+    match selector {
+        ".x" | ".r" => Some(0),
+        ".y" | ".g" => Some(1),
+        ".z" | ".b" => Some(2),
+        ".w" | ".a" => Some(3),
+        _ => None,
+    }
+}
+
+pub(super) fn expected(what: &str, arg: &Arg) -> Error {
+    arg.span.invalid(format!("expected {what}, found {}", arg.span))
+}

@@ -1,0 +1,29 @@
+//! Bounds that keep the parser's stack and memory small, whatever the input.
+
+use crate::error::{Result, Span};
+
+/// The most of something that a module may have.
+pub(crate) struct Limit {
+    pub most: u64,
+    pub what: &'static str,
+}
+
+pub(crate) const MODULE_BYTES: Limit = Limit { most: 1 << 30, what: "bytes in a module" };
+pub(crate) const NESTING: Limit = Limit { most: 64, what: "levels of nesting" };
+pub(crate) const GLOBALS: Limit = Limit { most: 1 << 20, what: "variables in a module" };
+pub(crate) const VARIABLE_BYTES: Limit = Limit { most: 1 << 36, what: "bytes in a variable" };
+pub(crate) const INITIAL_BYTES: Limit =
+    Limit { most: 1 << 28, what: "initialised bytes in a module" };
+pub(crate) const REGISTERS: Limit = Limit { most: 1 << 22, what: "registers in a function" };
+pub(crate) const BRANCH_TARGETS: Limit =
+    Limit { most: 1 << 20, what: "indirect branch targets in a function" };
+
+impl Limit {
+    #[inline]
+    pub fn check(&self, count: u64, span: Span) -> Result<()> {
+        if count > self.most {
+            return Err(span.unsupported(format_args!("more than {} {}", self.most, self.what)));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,104 @@
+//! Everything in a module but the bodies of its functions.
+
+mod function;
+mod global;
+mod header;
+pub(crate) mod initializer;
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use warplift_ir::{FunctionId, GlobalId, Module};
+
+use crate::error::{Error, Result, Span};
+use crate::source::Source;
+use crate::syntax::brackets::Braces;
+use crate::syntax::declaration::{Shape, Signature};
+use crate::syntax::{Node, Reader, Rule, constant};
+
+/// A module's declarations, and what parsing a body needs to know about them.
+pub(crate) struct Outline {
+    pub module: Module,
+    /// One for each of the module's functions.
+    pub heads: Vec<Head>,
+    /// Why no function of the module can run.
+    pub refusal: Option<Error>,
+    names: FxHashMap<String, Item>,
+    initial_bytes: u64,
+}
+
+/// What a name at module scope stands for.
+#[derive(Clone, Copy)]
+pub(crate) enum Item {
+    Global(GlobalId, Shape),
+    Function(FunctionId),
+    /// A declaration that the IR cannot hold, by the name of its kind.
+    Unsupported(&'static str),
+}
+
+/// The part of a function's head that the IR leaves out.
+#[derive(Clone)]
+pub(crate) struct Head {
+    /// Where the name is written.
+    pub offset: usize,
+    pub signature: Signature,
+    /// The text between the braces.
+    pub body: Option<Range<usize>>,
+    /// Why the function cannot run, whatever its body.
+    pub refusal: Option<Error>,
+}
+
+impl Outline {
+    pub fn read(source: &Source) -> Result<Self> {
+        let text = source.text();
+        let mut reader = Reader::new(text, 0..text.len());
+        let braces = Braces::scan(text)?;
+        let mut outline = Self {
+            module: header::read(source, &mut reader)?,
+            heads: Vec::new(),
+            refusal: None,
+            names: FxHashMap::default(),
+            initial_bytes: 0,
+        };
+        while let Some(node) = reader.next(Rule::item)? {
+            match node.rule() {
+                Rule::function => {
+                    let body = node.find(Rule::body).and_then(|open| braces.inside(open.end()));
+                    reader.skip_to(body.as_ref().map_or(node.end(), |body| body.end + 1));
+                    outline.add_function(source, &node, body)?;
+                }
+                Rule::variable => outline.add_globals(&node)?,
+                Rule::alias => outline.add_alias(&node)?,
+                Rule::file => outline.add_file(&node)?,
+                Rule::address_size => outline.refusal = header::address_size(&node)?,
+                Rule::target => _ = header::target(&node)?,
+                Rule::version => return Err(node.span().invalid("a module has one `.version`")),
+                _ => {}
+            }
+        }
+        Ok(outline)
+    }
+
+    pub fn item(&self, name: &str) -> Option<Item> {
+        self.names.get(name).copied()
+    }
+
+    /// The function that `name` must stand for.
+    pub fn function(&self, name: Span) -> Result<FunctionId> {
+        match self.item(name.text) {
+            Some(Item::Function(function)) => Ok(function),
+            _ => Err(name.invalid(format!("{name} is not a declared function"))),
+        }
+    }
+
+    fn add_file(&mut self, node: &Node) -> Result<()> {
+        let number = constant::integer(node.nth(0).span())?;
+        let parts: Vec<_> = node.all(Rule::string).map(|it| it.text().trim_matches('"')).collect();
+        self.module.source_files.insert(number, parts.join("/"));
+        Ok(())
+    }
+}
+
+pub(crate) fn declared_twice(name: Span) -> Error {
+    name.invalid(format!("{name} is already declared"))
+}
