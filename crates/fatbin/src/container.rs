@@ -1,5 +1,7 @@
 //! A fat binary: a header, then entries.
 
+use goblin::elf::Elf;
+
 use crate::entry::{Entry, field, within_limit};
 use crate::error::Error;
 
@@ -8,6 +10,9 @@ pub const HEADER_BYTES: usize = 16;
 
 pub(crate) const MAGIC: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
 const VERSION: u16 = 1;
+
+/// The bit of a cubin symbol's `st_other` that marks a kernel.
+const KERNEL_SYMBOL: u8 = 0x10;
 
 /// The size of the whole fat binary that begins with `header`.
 pub fn total_size(header: &[u8]) -> Result<usize, Error> {
@@ -54,6 +59,22 @@ impl<'a> Fatbin<'a> {
         let mut text = best.unpack()?;
         text.truncate(text.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1));
         Ok(text)
+    }
+
+    /// The kernels that are present as machine code: all that can be said of a unit with no PTX.
+    pub fn machine_code_kernels(&self) -> Result<Vec<String>, Error> {
+        let Some(entry) = self.entries.iter().find(|entry| entry.is_machine_code()) else {
+            return Ok(Vec::new());
+        };
+        let bytes = entry.unpack()?;
+        let cubin = Elf::parse(&bytes).map_err(Error::damaged)?;
+        let kernels = cubin.syms.iter().filter(|symbol| {
+            symbol.is_function() && symbol.st_shndx != 0 && symbol.st_other & KERNEL_SYMBOL != 0
+        });
+        Ok(kernels
+            .filter_map(|symbol| cubin.strtab.get_at(symbol.st_name))
+            .map(str::to_owned)
+            .collect())
     }
 
     fn contents(&self) -> String {

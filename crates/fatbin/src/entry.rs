@@ -105,6 +105,10 @@ impl<'a> Entry<'a> {
         self.target
     }
 
+    pub(crate) fn is_machine_code(&self) -> bool {
+        self.kind == Kind::Cubin
+    }
+
     pub(crate) fn is_ptx_for(&self, device: u32) -> bool {
         let Target { architecture, reach } = self.target;
         self.kind == Kind::Ptx

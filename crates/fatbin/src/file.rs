@@ -55,6 +55,18 @@ pub fn find(file: &[u8]) -> Result<Vec<Fatbin<'_>>, Error> {
     Ok(found)
 }
 
+/// Whether an ELF file registers kernels with a static CUDA runtime that has lost its symbols.
+pub fn has_stripped_runtime(file: &[u8]) -> bool {
+    let Ok(elf) = Elf::parse(file) else { return false };
+    let mut sections = elf.section_headers.iter().map(|s| elf.shdr_strtab.get_at(s.sh_name));
+    let local = elf.syms.iter().map(|symbol| elf.strtab.get_at(symbol.st_name));
+    let dynamic = elf.dynsyms.iter().map(|symbol| elf.dynstrtab.get_at(symbol.st_name));
+    // A symbol table proves nothing: `strip -x` leaves one, with the unused entry points in it.
+    !elf.is_object_file()
+        && sections.any(|name| name == Some(".nvFatBinSegment"))
+        && !local.chain(dynamic).flatten().any(|name| name == "__cudaRegisterFatBinary")
+}
+
 fn find_in_archive<'a>(file: &'a [u8], found: &mut Vec<Fatbin<'a>>) -> Result<(), Error> {
     let archive = Archive::parse(file).map_err(Error::damaged_file)?;
     // By position, since two members may share a name.
