@@ -1,2 +1,128 @@
-//! Runs unmodified CUDA programs on a machine with no GPU.
-fn main() {}
+//! The `warplift` command.
+
+mod demo;
+mod environment;
+mod inspect;
+mod run;
+mod shim;
+mod toolkit;
+
+use std::ffi::OsString;
+use std::io;
+use std::num::NonZeroU16;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::error::ErrorKind;
+use clap::{Args, CommandFactory, Parser, Subcommand};
+
+use crate::inspect::{Depth, Format};
+
+/// Runs unmodified CUDA programs on a machine with no GPU.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a few built-in kernels and check them against the CPU; needs no CUDA toolkit
+    Demo,
+    /// Run a CUDA program, passing on its streams, signals and exit status
+    Run {
+        #[command(flatten)]
+        options: RunOptions,
+        /// The program and its arguments
+        #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+        command: Vec<OsString>,
+    },
+    /// List the kernels in a program, library or .ptx file, and whether each can run
+    Inspect {
+        /// A program, library, object, .fatbin or .ptx file
+        file: PathBuf,
+        /// Also compile each kernel to native code
+        #[arg(long)]
+        compile: bool,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print shell lines that preload warplift: eval "$(warplift env)"
+    Env,
+    /// Manage a copy of NVIDIA's compiler
+    #[command(subcommand)]
+    Toolkit(ToolkitCommand),
+}
+
+#[derive(Args)]
+struct RunOptions {
+    /// Host threads that run blocks [default: WARPLIFT_THREADS, or one per core]
+    #[arg(long, value_name = "N", value_parser = parse_threads)]
+    threads: Option<NonZeroU16>,
+}
+
+#[derive(Subcommand)]
+enum ToolkitCommand {
+    /// Fetch nvcc 13.0 from NVIDIA's Python packages into your data folder
+    Install,
+}
+
+const THREADS_VARIABLE: &str = "WARPLIFT_THREADS";
+const MAX_THREADS: u16 = 1024;
+
+impl RunOptions {
+    /// The variables that carry the options to the shim.
+    fn variables(&self) -> Vec<environment::Variable> {
+        match self.threads {
+            Some(threads) => vec![(THREADS_VARIABLE, threads.to_string().into())],
+            None => {
+                check_threads_variable();
+                Vec::new()
+            }
+        }
+    }
+}
+
+fn parse_threads(text: &str) -> Result<NonZeroU16, String> {
+    let threads = text.parse::<NonZeroU16>().ok().filter(|threads| threads.get() <= MAX_THREADS);
+    threads.ok_or_else(|| format!("expected a whole number from 1 to {MAX_THREADS}"))
+}
+
+/// The shim would refuse a bad value too, but only at the program's first CUDA call.
+fn check_threads_variable() {
+    let Some(value) = std::env::var_os(THREADS_VARIABLE) else { return };
+    let value = value.to_string_lossy();
+    if let Err(reason) = parse_threads(&value) {
+        let message = format!("invalid value '{value}' for {THREADS_VARIABLE}: {reason}");
+        Cli::command().error(ErrorKind::InvalidValue, message).exit();
+    }
+}
+
+fn execute(command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Demo => {
+            check_threads_variable();
+            demo::run()
+        }
+        Command::Run { options, command } => run::run(&command, options.variables()),
+        Command::Inspect { file, compile, json } => {
+            let depth = if compile { Depth::Compile } else { Depth::Parse };
+            inspect::run(&file, depth, if json { Format::Json } else { Format::Text })
+        }
+        Command::Env => environment::print().map(|()| ExitCode::SUCCESS),
+        Command::Toolkit(ToolkitCommand::Install) => toolkit::install().map(|()| ExitCode::SUCCESS),
+    }
+}
+
+fn main() -> ExitCode {
+    execute(Cli::parse().command).unwrap_or_else(|error| {
+        // A reader such as `head` may leave early, which is no news to the user.
+        if error.downcast_ref().map(io::Error::kind) != Some(io::ErrorKind::BrokenPipe) {
+            eprintln!("warplift: {error:#}");
+        }
+        ExitCode::FAILURE
+    })
+}

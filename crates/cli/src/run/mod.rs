@@ -1,0 +1,87 @@
+//! `warplift run`: starts a program with the shim preloaded, and ends as it ends.
+//!
+//! We stay as its parent, rather than `exec` it, for one reason: a script may ignore the status
+//! of a child whose kernel could not run, and the run as a whole must not.
+
+mod signals;
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Command, ExitCode};
+use std::{env, path};
+
+use anyhow::{Context, Result};
+
+use self::signals::Relay;
+use crate::environment::{self, Variable};
+
+/// Names a file to which the shim, in any process, appends why it could not run a kernel.
+const FAILURE_FILE: &str = "WARPLIFT_FAILURE_FILE";
+
+/// What takes the place of status 0 after such a failure. The shim uses the same number.
+const FAILED_STATUS: u8 = 125;
+
+/// As in shells.
+const CANNOT_EXECUTE_STATUS: u8 = 126;
+const NOT_FOUND_STATUS: u8 = 127;
+
+pub fn run(words: &[OsString], options: Vec<Variable>) -> Result<ExitCode> {
+    let (program, arguments) = words.split_first().context("no program was given")?;
+    let mut command = Command::new(program);
+    command.args(arguments).envs(environment::variables()?).envs(options);
+
+    let relay = Relay::start();
+    let failure_file = tempfile::Builder::new().prefix("warplift-run-").tempfile();
+    let failure_file = failure_file.context("cannot create a temporary file; TMPDIR moves it")?;
+    command.env(FAILURE_FILE, path::absolute(failure_file.path())?);
+
+    let status = match relay.spawn(&mut command) {
+        Ok(child) => relay.wait(child)?,
+        Err(error) => return Ok(explain_failed_start(program, &error)),
+    };
+    // Through our own handle, in case the program emptied the temporary folder.
+    let failures = io::read_to_string(failure_file)?;
+    tell_outer_run(&failures);
+
+    if let Some(signal) = status.signal() {
+        signals::die_of(signal);
+    }
+    Ok(match status.code().context("the program has no exit status")? {
+        0 if !failures.is_empty() => {
+            eprintln!("warplift: the run failed, because not all of its kernels could run");
+            FAILED_STATUS.into()
+        }
+        code => (code as u8).into(),
+    })
+}
+
+/// A test script may call `warplift run` while under `warplift run` itself.
+fn tell_outer_run(failures: &str) {
+    let outer = env::var_os(FAILURE_FILE).map(|path| File::options().append(true).open(path));
+    if let Some(Ok(mut file)) = outer {
+        // Our own status tells of the failure in any case.
+        let _ = file.write_all(failures.as_bytes());
+    }
+}
+
+fn explain_failed_start(program: &OsStr, error: &io::Error) -> ExitCode {
+    let name = program.display();
+    if error.kind() != io::ErrorKind::NotFound {
+        eprintln!("warplift: cannot run {name}: {error}");
+        return CANNOT_EXECUTE_STATUS.into();
+    }
+    let is_bare_name = Path::new(program).file_name() == Some(program);
+    let hint = match fs::exists(program) {
+        Ok(true) if is_bare_name => format!("it is not on PATH; did you mean ./{name}?"),
+        Ok(true) => "its interpreter is missing".to_owned(),
+        _ if program == "nvcc" => {
+            "no such program; `warplift toolkit install` fetches it".to_owned()
+        }
+        _ => "no such program".to_owned(),
+    };
+    eprintln!("warplift: cannot run {name}: {hint}");
+    NOT_FOUND_STATUS.into()
+}
