@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# Every check that CI makes: formatting, lints, types and tests. It needs Rust, gcc, g++ and
+# Python 3.11 or later with pip and venv, and fetches the rest into the target folder.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+step() {
+  printf '\n== %s\n' "$*"
+  "$@"
+}
+
+lint=${CARGO_TARGET_DIR:-target}/lint
+[ -x "$lint/bin/pip" ] || python3 -m venv "$lint"
+"$lint/bin/pip" install --quiet --disable-pip-version-check ruff==0.17.8 mypy==2.5.0
+
+step cargo fmt --all --check
+step "$lint/bin/ruff" format --check
+step "$lint/bin/ruff" check
+# One folder at a time: each is a program with modules of its own.
+for folder in tests/isa tests/tools benches; do
+  step "$lint/bin/mypy" --strict --cache-dir "$lint/mypy" "$folder"
+done
+step cargo clippy --locked --workspace --all-targets -- --deny warnings
+step cargo test --locked --workspace --no-fail-fast

@@ -1,0 +1,11 @@
+//! Tests of the `warplift` command and the shim inside it, on programs that nvcc builds.
+
+mod bad_input;
+mod demo;
+mod inspect;
+mod preload;
+mod run;
+mod suites;
+mod support;
+mod takeover;
+mod toolkit;
