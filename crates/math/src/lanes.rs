@@ -48,50 +48,78 @@ pub(crate) fn host_is_supported() -> bool {
 pub(crate) trait Word: Copy + Default + Into<u64> + Send + Sync + 'static {
     fn truncate(value: u64) -> Self;
 
-    /// Borrows `lanes`, or a converted copy that is kept in `spare`.
-    fn read<'a>(
-        lanes: Lanes<'a>,
-        spare: &'a mut Option<[Self; WARP_SIZE]>,
-    ) -> &'a [Self; WARP_SIZE];
+    /// `None` if `lanes` has the other width.
+    fn borrow(lanes: Lanes<'_>) -> Option<&[Self; WARP_SIZE]>;
 
-    fn write(lanes: LanesMut<'_>, fill: impl FnOnce(&mut [Self; WARP_SIZE]));
+    /// `None` if `lanes` has the other width.
+    fn borrow_mut<'a>(lanes: &'a mut LanesMut<'_>) -> Option<&'a mut [Self; WARP_SIZE]>;
 }
 
 macro_rules! impl_word {
-    ($word:ty, $own:ident, $other:ident) => {
+    ($word:ty, $width:ident) => {
         impl Word for $word {
             fn truncate(value: u64) -> Self {
                 value as _
             }
 
-            #[inline]
-            fn read<'a>(
-                lanes: Lanes<'a>,
-                spare: &'a mut Option<[Self; WARP_SIZE]>,
-            ) -> &'a [Self; WARP_SIZE] {
-                match lanes {
-                    Lanes::$own(words) => words,
-                    Lanes::$other(words) => spare.insert(words.map(|word| word as _)),
-                }
+            fn borrow(lanes: Lanes<'_>) -> Option<&[Self; WARP_SIZE]> {
+                if let Lanes::$width(words) = lanes { Some(words) } else { None }
             }
 
-            #[inline]
-            fn write(lanes: LanesMut<'_>, fill: impl FnOnce(&mut [Self; WARP_SIZE])) {
-                match lanes {
-                    LanesMut::$own(words) => fill(words),
-                    LanesMut::$other(words) => {
-                        let mut spare = [0; WARP_SIZE];
-                        fill(&mut spare);
-                        *words = spare.map(|word| word as _);
-                    }
-                }
+            fn borrow_mut<'a>(lanes: &'a mut LanesMut<'_>) -> Option<&'a mut [Self; WARP_SIZE]> {
+                if let LanesMut::$width(words) = lanes { Some(words) } else { None }
             }
         }
     };
 }
 
-impl_word!(u32, Narrow, Wide);
-impl_word!(u64, Wide, Narrow);
+impl_word!(u32, Narrow);
+impl_word!(u64, Wide);
+
+/// Calls `run` with the first `N` sources and the result, in the widths that it computes in.
+#[inline]
+pub(crate) fn in_words<S: Word, R: Word, const N: usize>(
+    sources: &[Lanes<'_>],
+    mut result: LanesMut<'_>,
+    run: impl Fn([&[S; WARP_SIZE]; N], &mut [R; WARP_SIZE]),
+) {
+    let borrowed: [_; N] = array::from_fn(|index| S::borrow(sources[index]));
+    match R::borrow_mut(&mut result) {
+        Some(results) if borrowed.iter().all(Option::is_some) => {
+            run(borrowed.map(Option::unwrap), results);
+        }
+        _ => through_copies(sources, result, &run),
+    }
+}
+
+type Run<'a, S, R, const N: usize> = &'a dyn Fn([&[S; WARP_SIZE]; N], &mut [R; WARP_SIZE]);
+
+#[inline(never)]
+fn through_copies<S: Word, R: Word, const N: usize>(
+    sources: &[Lanes<'_>],
+    result: LanesMut<'_>,
+    run: Run<'_, S, R, N>,
+) {
+    let mut copies = [[S::default(); WARP_SIZE]; N];
+    for (copy, source) in copies.iter_mut().zip(&sources[..N]) {
+        match source {
+            Lanes::Narrow(words) => resize(words, copy),
+            Lanes::Wide(words) => resize(words, copy),
+        }
+    }
+    let mut results = [R::default(); WARP_SIZE];
+    run(copies.each_ref(), &mut results);
+    match result {
+        LanesMut::Narrow(words) => resize(&results, words),
+        LanesMut::Wide(words) => resize(&results, words),
+    }
+}
+
+fn resize<S: Word, R: Word>(from: &[S; WARP_SIZE], to: &mut [R; WARP_SIZE]) {
+    for (to, &from) in to.iter_mut().zip(from) {
+        *to = R::truncate(from.into());
+    }
+}
 
 /// Applies `lane` to each lane's `N` operands. `None` if the host is not supported.
 ///
@@ -136,12 +164,9 @@ where
     }
 
     fn warp(&self, sources: &[Lanes<'_>], result: LanesMut<'_>) {
-        let mut spares = [const { None }; N];
-        let mut columns: [&[S]; N] = [&[]; N];
-        for ((column, spare), &source) in columns.iter_mut().zip(&mut spares).zip(&sources[..N]) {
-            *column = S::read(source, spare);
-        }
-        // SAFETY: `lanewise` checked the host's features.
-        R::write(result, |results| unsafe { self.run(columns, results) });
+        in_words(sources, result, |columns: [&[S; WARP_SIZE]; N], results| {
+            // SAFETY: `lanewise` checked the host's features.
+            unsafe { self.run(columns.map(|column| &column[..]), results) }
+        });
     }
 }

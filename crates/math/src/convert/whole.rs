@@ -52,28 +52,34 @@ fn to_integer<S: Word>(
     Conversion { to, from, .. }: Conversion,
     whole: impl Fn(S) -> f64 + Send + Sync + 'static,
 ) -> Option<Function> {
-    /// Added to a small whole number, this leaves it in the low bits in two's complement.
-    const UNIT_SPACED: f64 = (3u64 << 51) as f64;
-    let if_nan = u64::from(to.bits() == 64 || from.bits() == 64) << (to.bits() - 1);
-    match to {
-        Type::S64 => lanewise(move |[a]| match whole(a) {
-            value if value.is_nan() => if_nan,
-            value => (value as i64).cast_unsigned(),
-        }),
-        Type::U64 => lanewise(move |[a]| match whole(a) {
-            value if value.is_nan() => if_nan,
-            value => value as u64,
-        }),
-        _ if to.is_integer() && to.bits() <= 32 => {
-            let mask = to.mask() as u32;
-            let max = f64::from(mask >> u32::from(to.is_signed()));
-            let min = if to.is_signed() { -max - 1.0 } else { 0.0 };
-            lanewise(move |[a]| {
-                let value = whole(a);
-                let bits = (value.max(min).min(max) + UNIT_SPACED).to_bits();
-                (if value.is_nan() { if_nan } else { bits }) as u32 & mask
-            })
-        }
-        _ => None,
+    if !to.is_integer() {
+        return None;
     }
+    let if_nan = u64::from(to.bits() == 64 || from.bits() == 64) << (to.bits() - 1);
+    let (mask, max) = (to.mask(), to.mask() >> u32::from(to.is_signed()));
+    // In 64 bits, `high` rounds up to the first value that is out of range.
+    let (low, high) = (if to.is_signed() { -(max as f64) - 1.0 } else { 0.0 }, max as f64);
+    if to.bits() < 64 {
+        return lanewise(move |[a]| {
+            let value = whole(a);
+            let bits = low_word(value.max(low).min(high)) & mask;
+            (if value.is_nan() { if_nan } else { bits }) as u32
+        });
+    }
+    lanewise(move |[a]| {
+        const WORD: f64 = (1u64 << 32) as f64;
+        let value = whole(a);
+        let bounded = value.max(low);
+        let words = (bounded / WORD).floor();
+        let bits = low_word(words) << 32 | low_word(words.mul_add(-WORD, bounded));
+        let bits = if value >= high { max } else { bits };
+        if value.is_nan() { if_nan } else { bits }
+    })
+}
+
+/// The low 32 bits of a whole number below 2^51 in magnitude. Unlike a cast, this vectorises.
+#[inline(always)]
+fn low_word(whole: f64) -> u64 {
+    const UNIT_SPACED: f64 = (3u64 << 51) as f64;
+    (whole + UNIT_SPACED).to_bits() & 0xffff_ffff
 }

@@ -43,7 +43,7 @@ pub(crate) trait Element: 'static {
 }
 
 #[inline(always)]
-fn flush(value: f32, threshold: f32) -> f32 {
+pub(super) fn flush(value: f32, threshold: f32) -> f32 {
     if value.abs() < threshold { 0f32.copysign(value) } else { value }
 }
 

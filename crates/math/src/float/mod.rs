@@ -4,52 +4,77 @@
 //! an operand's payload.
 
 mod approximate;
+mod double;
 pub(crate) mod element;
+mod halves;
 mod rounded;
-
-use std::marker::PhantomData;
 
 use warplift_ir::{Clamp, Extremum, FloatMode, FloatOp, Rounding, Type};
 
+pub(crate) use double::unary as unary_double;
+
 use crate::lanes::{Function, lanewise};
-use element::{BFloat, Element, Half, Single};
+use element::{BFloat, Element, Half, Single, flush, limit};
+use halves::HalfFormat;
 
 pub(crate) fn function(op: FloatOp, mode: FloatMode) -> Option<Function> {
     match mode.ty {
-        Type::F64 => double(op, mode),
+        Type::F64 => double::function(op, mode),
         Type::F32 => single(op, mode),
-        Type::F16 => half::<Half, 1>(op, mode),
-        Type::F16x2 => half::<Half, 2>(op, mode),
-        Type::BF16 => half::<BFloat, 1>(op, mode),
-        Type::BF16x2 => half::<BFloat, 2>(op, mode),
+        Type::F16 | Type::F16x2 => half::<Half>(op, mode),
+        Type::BF16 | Type::BF16x2 => half::<BFloat>(op, mode),
         _ => None,
     }
 }
 
 fn single(op: FloatOp, mode: FloatMode) -> Option<Function> {
-    let elements = Elements::<Single, 1>::new(mode);
+    let modifiers = Modifiers::new::<Single>(mode);
     match op {
-        FloatOp::DivApprox => elements?.map(|[a, b]| approximate::divide(a, b)),
-        FloatOp::Rsqrt => elements?.map(|[a]| 1.0 / a.sqrt()),
-        FloatOp::Sin => elements?.map(|[a]| approximate::sin(a)),
-        FloatOp::Cos => elements?.map(|[a]| approximate::cos(a)),
-        FloatOp::Log2 => elements?.map(|[a]| approximate::log2(a)),
+        FloatOp::DivApprox => modifiers?.around(|[a, b]| approximate::divide(a, b)),
+        FloatOp::Rsqrt => modifiers?.around(|[a]| 1.0 / a.sqrt()),
+        FloatOp::Sin => modifiers?.around(|[a]| approximate::sin(a)),
+        FloatOp::Cos => modifiers?.around(|[a]| approximate::cos(a)),
+        FloatOp::Log2 => modifiers?.around(|[a]| approximate::log2(a)),
         FloatOp::CopySign => {
             lanewise(|[a, b]: [u32; 2]| f32::from_bits(b).copysign(f32::from_bits(a)).to_bits())
         }
-        _ => rounded::single(op, mode).or_else(|| elements?.shared(op)),
+        _ => rounded::single(op, mode).or_else(|| in_any_precision(op, modifiers?)),
     }
 }
 
 /// An `f32` has more than twice a half's precision, so a sum or a product can be rounded twice.
-fn half<E: Element, const COUNT: u32>(op: FloatOp, mode: FloatMode) -> Option<Function> {
-    let elements = Elements::<E, COUNT>::new(mode)?;
+fn half<E: HalfFormat>(op: FloatOp, mode: FloatMode) -> Option<Function> {
+    let modifiers = Modifiers::new::<E>(mode)?;
+    let in_single = match op {
+        FloatOp::Add => modifiers.around(|[a, b]| a + b),
+        FloatOp::Sub => modifiers.around(|[a, b]| a - b),
+        FloatOp::Mul => modifiers.around(|[a, b]| a * b),
+        FloatOp::Fma => modifiers.around(|[a, b, c]| fma_to_odd(a, b, c)),
+        _ => in_any_precision(op, modifiers),
+    };
+    halves::function::<E>(in_single?, arity(op), mode.ty)
+}
+
+fn in_any_precision(op: FloatOp, modifiers: Modifiers) -> Option<Function> {
     match op {
-        FloatOp::Add => elements.map(|[a, b]| a + b),
-        FloatOp::Sub => elements.map(|[a, b]| a - b),
-        FloatOp::Mul => elements.map(|[a, b]| a * b),
-        FloatOp::Fma => elements.map(|[a, b, c]| fma_to_odd(a, b, c)),
-        _ => elements.shared(op),
+        FloatOp::Exp2 => modifiers.around(|[a]| approximate::exp2(a)),
+        FloatOp::Tanh => modifiers.around(|[a]| approximate::tanh(a)),
+        FloatOp::Abs => modifiers.around(|[a]| a.abs()),
+        FloatOp::Neg => modifiers.around(|[a]| -a),
+        FloatOp::Min(PLAIN) => modifiers.around(|[a, b]| minimum(a, b)),
+        FloatOp::Max(PLAIN) => modifiers.around(|[a, b]| maximum(a, b)),
+        FloatOp::Min(kind) => modifiers.around(move |[a, b]| extremum(a, b, kind, minimum)),
+        FloatOp::Max(kind) => modifiers.around(move |[a, b]| extremum(a, b, kind, maximum)),
+        _ => None,
+    }
+}
+
+fn arity(op: FloatOp) -> usize {
+    use FloatOp::*;
+    match op {
+        Fma => 3,
+        Add | Sub | Mul | Div | DivApprox | CopySign | Min(_) | Max(_) => 2,
+        Rcp | RcpApprox | Sqrt | Rsqrt | Sin | Cos | Log2 | Exp2 | Tanh | Abs | Neg => 1,
     }
 }
 
@@ -69,50 +94,44 @@ fn fma_to_odd(a: f32, b: f32, c: f32) -> f32 {
     if error.abs() > 0.0 { odd } else { nearest }
 }
 
-/// The modifiers of an instruction on `COUNT` packed elements, which rounds to nearest.
-struct Elements<E, const COUNT: u32> {
-    flushes: bool,
+/// `.ftz`, `.sat` and `.relu`, as they apply to the `f32` values of some format's elements.
+#[derive(Clone, Copy)]
+struct Modifiers {
+    /// The magnitudes below which an operand and a result are flushed.
+    floors: Option<(f32, f32)>,
     clamp: Clamp,
-    element: PhantomData<E>,
 }
 
-impl<E: Element, const COUNT: u32> Elements<E, COUNT> {
-    fn new(FloatMode { rounding, flushes, clamp, .. }: FloatMode) -> Option<Self> {
-        let element = PhantomData;
-        (rounding == Rounding::Nearest).then_some(Elements { flushes, clamp, element })
+impl Modifiers {
+    /// `None` unless the instruction rounds to nearest.
+    fn new<E: Element>(FloatMode { rounding, flushes, clamp, .. }: FloatMode) -> Option<Self> {
+        let floors = flushes.then_some((E::MIN_NORMAL, E::MIN_UNFLUSHED));
+        (rounding == Rounding::Nearest).then_some(Modifiers { floors, clamp })
     }
 
-    /// The instructions that are computed alike in `.f32` and the halves.
-    fn shared(self, op: FloatOp) -> Option<Function> {
-        match op {
-            FloatOp::Exp2 => self.map(|[a]| approximate::exp2(a)),
-            FloatOp::Tanh => self.map(|[a]| approximate::tanh(a)),
-            FloatOp::Abs => self.map(|[a]| a.abs()),
-            FloatOp::Neg => self.map(|[a]| -a),
-            FloatOp::Min(modifiers) => self.map(move |[a, b]| extremum(a, b, modifiers, minimum)),
-            FloatOp::Max(modifiers) => self.map(move |[a, b]| extremum(a, b, modifiers, maximum)),
-            _ => None,
-        }
-    }
-
-    fn map<const N: usize>(
+    /// The usual modifiers get loops of their own, without the steps that they do not need.
+    fn around<const N: usize>(
         self,
         op: impl Fn([f32; N]) -> f32 + Send + Sync + 'static,
     ) -> Option<Function> {
-        let Elements { flushes, clamp, .. } = self;
-        lanewise(move |operands: [u32; N]| {
-            let mut result = 0;
-            for shift in (0..COUNT).map(|index| 16 * index) {
-                let mut values = [0.0; N];
-                for (value, bits) in values.iter_mut().zip(operands) {
-                    *value = E::read(bits >> shift, flushes);
-                }
-                result |= E::write(op(values), flushes, clamp) << shift;
+        let (operand_floor, result_floor) = self.floors.unwrap_or_default();
+        let read = move |bits| flush(f32::from_bits(bits), operand_floor);
+        match (self.floors, self.clamp) {
+            (None, Clamp::None) => {
+                lanewise(move |bits: [u32; N]| Single::narrow(op(bits.map(f32::from_bits))))
             }
-            result
-        })
+            (_, Clamp::None) => lanewise(move |bits: [u32; N]| {
+                Single::narrow(flush(op(bits.map(read)), result_floor))
+            }),
+            (_, clamp) => lanewise(move |bits: [u32; N]| {
+                Single::narrow(limit(flush(op(bits.map(read)), result_floor), clamp))
+            }),
+        }
     }
 }
+
+/// `min` or `max` without modifiers.
+const PLAIN: Extremum = Extremum { propagates_nan: false, xor_sign_abs: false };
 
 /// The smaller operand, where -0 is below +0. A NaN loses to a number.
 #[inline(always)]
@@ -127,53 +146,11 @@ pub(crate) fn maximum(a: f32, b: f32) -> f32 {
 }
 
 #[inline(always)]
-fn extremum(a: f32, b: f32, modifiers: Extremum, pick: impl Fn(f32, f32) -> f32) -> f32 {
-    let picked = if modifiers.xor_sign_abs {
+fn extremum(a: f32, b: f32, kind: Extremum, pick: impl Fn(f32, f32) -> f32) -> f32 {
+    let picked = if kind.xor_sign_abs {
         pick(a.abs(), b.abs()).copysign(f32::from_bits(a.to_bits() ^ b.to_bits()))
     } else {
         pick(a, b)
     };
-    if modifiers.propagates_nan & (a.is_nan() | b.is_nan()) { f32::NAN } else { picked }
-}
-
-fn double(op: FloatOp, mode: FloatMode) -> Option<Function> {
-    const PLAIN: Extremum = Extremum { propagates_nan: false, xor_sign_abs: false };
-    match (op, mode.flushes) {
-        _ if mode.clamp != Clamp::None => None,
-        (FloatOp::RcpApprox, true) => lanewise(|[a]| approximate::on_high_word(a, |x| 1.0 / x)),
-        (FloatOp::Rsqrt, true) => lanewise(|[a]| approximate::on_high_word(a, |x| 1.0 / x.sqrt())),
-        (_, true) => None,
-        (FloatOp::Rsqrt, _) => unary_double(|a| if a < 0.0 { INVALID } else { 1.0 / a.sqrt() }),
-        (FloatOp::Abs, _) => unary_double(f64::abs),
-        (FloatOp::Neg, _) => unary_double(|a| -a),
-        (FloatOp::Min(PLAIN), _) => lanewise(|[a, b]| pick_double(a, b, f64::lt, a | b)),
-        (FloatOp::Max(PLAIN), _) => lanewise(|[a, b]| pick_double(a, b, f64::gt, a & b)),
-        (FloatOp::CopySign, _) => {
-            lanewise(|[a, b]: [u64; 2]| f64::from_bits(b).copysign(f64::from_bits(a)).to_bits())
-        }
-        _ => rounded::double(op, mode),
-    }
-}
-
-/// What an invalid `.f64` operation gives.
-const INVALID: f64 = f64::from_bits(0xfff8 << 48);
-
-/// The bit that makes an `.f64` NaN quiet.
-const QUIET: u64 = 1 << 51;
-
-/// A function of one `.f64`, through which a NaN passes with its sign and payload.
-pub(crate) fn unary_double(op: impl Fn(f64) -> f64 + Send + Sync + 'static) -> Option<Function> {
-    lanewise(move |[bits]: [u64; 1]| {
-        let a = f64::from_bits(bits);
-        if a.is_nan() { bits | QUIET } else { op(a).to_bits() }
-    })
-}
-
-/// `if_equal` settles the sign of two zeros. Of two NaNs, the second is kept.
-#[inline(always)]
-fn pick_double(a: u64, b: u64, wins: impl Fn(&f64, &f64) -> bool, if_equal: u64) -> u64 {
-    let (x, y) = (f64::from_bits(a), f64::from_bits(b));
-    let picked = if wins(&x, &y) | y.is_nan() { a } else { b };
-    let picked = if x == y { if_equal } else { picked };
-    if x.is_nan() & y.is_nan() { b | QUIET } else { picked }
+    if kind.propagates_nan & (a.is_nan() | b.is_nan()) { f32::NAN } else { picked }
 }

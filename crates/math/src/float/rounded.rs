@@ -9,17 +9,19 @@ use std::arch::asm;
 use warplift_ir::{Clamp, FloatMode, FloatOp, Rounding};
 
 use super::element::{Element, Single};
-use crate::lanes::{Function, LaneFunction, Lanes, LanesMut, WARP_SIZE, Word, host_is_supported};
+use crate::lanes::{
+    Function, LaneFunction, Lanes, LanesMut, WARP_SIZE, Word, host_is_supported, in_words,
+};
 
 pub(super) fn single(op: FloatOp, mode: FloatMode) -> Option<Function> {
     let repeated: Repeated<u32> = match op {
-        FloatOp::Add => repeated!("vaddps {a}, {b}, {a}"),
-        FloatOp::Sub => repeated!("vsubps {a}, {a}, {b}"),
-        FloatOp::Mul => repeated!("vmulps {a}, {b}, {a}"),
-        FloatOp::Fma => repeated!("vfmadd213ps {a}, {b}, {c}"),
-        FloatOp::Div => repeated!("vdivps {a}, {a}, {b}"),
-        FloatOp::Rcp | FloatOp::RcpApprox => repeated!("vdivps {a}, {b}, {a}"),
-        FloatOp::Sqrt => repeated!("vsqrtps {a}, {a}"),
+        FloatOp::Add => repeated!("vaddps ymm0, ymm1, ymm0"),
+        FloatOp::Sub => repeated!("vsubps ymm0, ymm0, ymm1"),
+        FloatOp::Mul => repeated!("vmulps ymm0, ymm1, ymm0"),
+        FloatOp::Fma => repeated!("vfmadd213ps ymm0, ymm1, ymm2"),
+        FloatOp::Div => repeated!("vdivps ymm0, ymm0, ymm1"),
+        FloatOp::Rcp | FloatOp::RcpApprox => repeated!("vdivps ymm0, ymm1, ymm0"),
+        FloatOp::Sqrt => repeated!("vsqrtps ymm0, ymm0"),
         _ => return None,
     };
     let finish: Finish<u32> = finish_singles;
@@ -29,13 +31,13 @@ pub(super) fn single(op: FloatOp, mode: FloatMode) -> Option<Function> {
 /// Of two NaNs, an H100's `add` and `mul` keep the second and the host's keep the first.
 pub(super) fn double(op: FloatOp, mode: FloatMode) -> Option<Function> {
     let repeated: Repeated<u64> = match op {
-        FloatOp::Add => repeated!("vaddpd {a}, {b}, {a}"),
-        FloatOp::Sub => repeated!("vsubpd {a}, {a}, {b}"),
-        FloatOp::Mul => repeated!("vmulpd {a}, {b}, {a}"),
-        FloatOp::Fma => repeated!("vfmadd213pd {a}, {b}, {c}"),
-        FloatOp::Div => repeated!("vdivpd {a}, {a}, {b}"),
-        FloatOp::Rcp => repeated!("vdivpd {a}, {b}, {a}"),
-        FloatOp::Sqrt => repeated!("vsqrtpd {a}, {a}"),
+        FloatOp::Add => repeated!("vaddpd ymm0, ymm1, ymm0"),
+        FloatOp::Sub => repeated!("vsubpd ymm0, ymm0, ymm1"),
+        FloatOp::Mul => repeated!("vmulpd ymm0, ymm1, ymm0"),
+        FloatOp::Fma => repeated!("vfmadd213pd ymm0, ymm1, ymm2"),
+        FloatOp::Div => repeated!("vdivpd ymm0, ymm0, ymm1"),
+        FloatOp::Rcp => repeated!("vdivpd ymm0, ymm1, ymm0"),
+        FloatOp::Sqrt => repeated!("vsqrtpd ymm0, ymm0"),
         _ => return None,
     };
     Rounded::boxed(op, mode, repeated, 1f64.to_bits(), None)
@@ -47,6 +49,8 @@ struct Control(u32);
 
 impl Control {
     const MASK_EXCEPTIONS: u32 = 0x1f80;
+    /// An instruction that has to raise a flag is many times slower on some hosts.
+    const RAISED_FLAGS: u32 = 0x3f;
     const FLUSH_OPERANDS_AND_RESULTS: u32 = 0x8040;
 
     fn new(mode: FloatMode) -> Option<Control> {
@@ -58,11 +62,11 @@ impl Control {
             Rounding::NearestAway => return None,
         };
         let flush = if mode.flushes { Self::FLUSH_OPERANDS_AND_RESULTS } else { 0 };
-        Some(Control(Self::MASK_EXCEPTIONS | direction << 13 | flush))
+        Some(Control(Self::MASK_EXCEPTIONS | Self::RAISED_FLAGS | direction << 13 | flush))
     }
 }
 
-/// Runs one instruction on each vector of `a`, `b` and `c`. Unsafe on a host without AVX2 and FMA.
+/// Runs one instruction on each vector of three sources. Unsafe on a host without AVX2 and FMA.
 type Repeated<W> = unsafe fn(Control, [&[W]; 3], &mut [W]);
 
 /// Applies the rules that the host's instructions lack. Unsafe on a host without AVX2.
@@ -70,7 +74,7 @@ type Finish<W> = unsafe fn(&mut [W], Clamp);
 
 const VECTOR_BYTES: usize = 32;
 
-/// Makes a [`Repeated`] of an instruction that leaves its result in `{a}`.
+/// Makes a [`Repeated`] of an instruction on `ymm0` to `ymm2` that leaves its result in `ymm0`.
 macro_rules! repeated {
     ($instruction:literal) => {{
         #[target_feature(enable = "avx2,fma")]
@@ -86,25 +90,24 @@ macro_rules! repeated {
                     "vstmxcsr [{saved}]",
                     "vldmxcsr [{control}]",
                     "2:",
-                    "vmovups {a}, [{first} + {at}]",
-                    "vmovups {b}, [{second} + {at}]",
-                    "vmovups {c}, [{third} + {at}]",
+                    "vmovups ymm0, [{first} + rax]",
+                    "vmovups ymm1, [{second} + rax]",
+                    "vmovups ymm2, [{third} + rax]",
                     $instruction,
-                    "vmovups [{results} + {at}], {a}",
-                    "sub {at}, {step}",
+                    "vmovups [{results} + rax], ymm0",
+                    "sub rax, {step}",
                     "jae 2b",
                     "vldmxcsr [{saved}]",
+                    "vzeroupper",
                     saved = in(reg) &raw mut saved,
                     control = in(reg) &raw const control.0,
                     first = in(reg) sources[0].as_ptr(),
                     second = in(reg) sources[1].as_ptr(),
                     third = in(reg) sources[2].as_ptr(),
                     results = in(reg) results.as_mut_ptr(),
-                    at = inout(reg) bytes - VECTOR_BYTES => _,
-                    step = const VECTOR_BYTES,
-                    a = out(ymm_reg) _,
-                    b = out(ymm_reg) _,
-                    c = out(ymm_reg) _,
+                                        step = const VECTOR_BYTES,
+                    inout("rax") bytes - VECTOR_BYTES => _,
+                    clobber_abi("C"),
                     options(nostack),
                 );
             }
@@ -139,11 +142,7 @@ impl<W: Word> Rounded<W> {
         one: W,
         finish: Option<Finish<W>>,
     ) -> Option<Function> {
-        let arity = match op {
-            FloatOp::Fma => 3,
-            FloatOp::Rcp | FloatOp::RcpApprox | FloatOp::Sqrt => 1,
-            _ => 2,
-        };
+        let arity = super::arity(op);
         let (control, ones) = (Control::new(mode)?, [one; WARP_SIZE]);
         let rounded = Rounded { repeated, control, finish, clamp: mode.clamp, arity, ones };
         host_is_supported().then(|| Box::new(rounded) as Function)
@@ -172,12 +171,11 @@ impl<W: Word> LaneFunction for Rounded<W> {
     }
 
     fn warp(&self, sources: &[Lanes<'_>], result: LanesMut<'_>) {
-        let mut spares = [None, None, None];
-        let mut columns = [&self.ones[..]; 3];
-        let sources = &sources[..self.arity];
-        for ((column, spare), &source) in columns.iter_mut().zip(&mut spares).zip(sources) {
-            *column = W::read(source, spare);
+        let ones = &self.ones[..];
+        match self.arity {
+            1 => in_words(sources, result, |[a], results| self.run([a, ones, ones], results)),
+            2 => in_words(sources, result, |[a, b], results| self.run([a, b, ones], results)),
+            _ => in_words(sources, result, |[a, b, c], results| self.run([a, b, c], results)),
         }
-        W::write(result, |results| self.run(columns, results));
     }
 }

@@ -4,9 +4,9 @@
 //! of blocks of 8 by 8 elements, and lane `i` holds elements `2i` and `2i + 1` of each: in one
 //! register for `.f16`, in two for `.f32`. A block of A or B has `k` along its rows.
 
-use std::array;
+use std::{array, ops::Range};
 
-use bytemuck::{Pod, bytes_of, bytes_of_mut, must_cast};
+use bytemuck::{Pod, bytes_of, must_cast, must_cast_mut, pod_read_unaligned};
 use warplift_ir::{MatrixAccess, MatrixRole, MatrixShape, Type};
 
 use super::Register;
@@ -73,9 +73,10 @@ pub fn load(access: &MatrixAccess, tile: &[u8], fragment: &mut [Register]) {
         for index in 0..ACCUMULATOR_BLOCKS {
             let place = accumulator_place(plan, index);
             if access.ty == Type::F16 {
-                fragment[index] = must_cast(view.read::<u16>(tile, place));
+                view.read::<u16>(tile, place, must_cast_mut(&mut fragment[index]));
             } else {
-                let block = view.read::<u32>(tile, place);
+                let mut block = [0; SIDE * SIDE];
+                view.read(tile, place, &mut block);
                 fragment[2 * index] = array::from_fn(|lane| block[2 * lane]);
                 fragment[2 * index + 1] = array::from_fn(|lane| block[2 * lane + 1]);
             }
@@ -86,12 +87,13 @@ pub fn load(access: &MatrixAccess, tile: &[u8], fragment: &mut [Register]) {
     let is_left = (access.role == MatrixRole::A) != plan.is_transposed;
     let strips = if is_left { plan.left } else { plan.right };
     for (row, strip) in strips.iter().enumerate() {
-        for (column, &first) in strip.iter().enumerate() {
-            let block: Register = must_cast(view.read::<u16>(tile, [row, column]));
-            for register in (first..FACTOR_REGISTERS).step_by(2 * strips.len()) {
-                fragment[register] = block;
-            }
+        for (column, &register) in strip.iter().enumerate() {
+            view.read::<u16>(tile, [row, column], must_cast_mut(&mut fragment[register]));
         }
+    }
+    let distinct = 2 * strips.len();
+    for register in distinct..FACTOR_REGISTERS {
+        fragment[register] = fragment[register - distinct];
     }
 }
 
@@ -110,14 +112,21 @@ pub fn store(access: &MatrixAccess, fragment: &[Register], tile: &mut [u8]) {
     }
 }
 
-/// The block that two registers of 32-bit elements hold.
+/// The block whose elements come from `even` and `odd` in turn.
 #[inline(always)]
-pub(super) fn interleave(even: &Register, odd: &Register) -> Block<u32> {
-    let mut pairs = [[0; 2]; WARP_SIZE];
-    for ((pair, &even), &odd) in pairs.iter_mut().zip(even).zip(odd) {
+pub(super) fn interleave<T: Pod>(even: &[T; WARP_SIZE], odd: &[T; WARP_SIZE]) -> Block<T> {
+    let mut block = [T::zeroed(); SIDE * SIDE];
+    for ((pair, &even), &odd) in block.as_chunks_mut().0.iter_mut().zip(even).zip(odd) {
         *pair = [even, odd];
     }
-    must_cast(pairs)
+    block
+}
+
+fn transpose<T: Pod>(block: &mut Block<T>) {
+    let original = *block;
+    for (index, row) in block.as_chunks_mut::<SIDE>().0.iter_mut().enumerate() {
+        *row = array::from_fn(|column| original[column * SIDE + index]);
+    }
 }
 
 /// A row and a column, counted in blocks.
@@ -147,33 +156,29 @@ impl View {
         }
     }
 
-    /// The offset of the part of one of its eight lines that belongs to a block.
-    fn offset<T>(&self, [row, column]: Place, line: usize) -> usize {
+    /// The bytes that a block has in one of the eight lines that cross it.
+    fn span<T>(&self, [row, column]: Place, line: usize) -> Range<usize> {
         let (down, across) = if self.is_transposed { (column, row) } else { (row, column) };
-        (down * SIDE + line) * self.line_bytes + across * size_of::<[T; SIDE]>()
+        let start = (down * SIDE + line) * self.line_bytes + across * size_of::<[T; SIDE]>();
+        start..start + size_of::<[T; SIDE]>()
     }
 
-    fn read<T: Pod>(&self, tile: &[u8], place: Place) -> Block<T> {
-        let mut block = [T::zeroed(); SIDE * SIDE];
+    #[inline]
+    fn read<T: Pod>(&self, tile: &[u8], place: Place, block: &mut Block<T>) {
         for (line, part) in block.as_chunks_mut::<SIDE>().0.iter_mut().enumerate() {
-            let source = &tile[self.offset::<T>(place, line)..][..size_of_val(part)];
-            bytes_of_mut(part).copy_from_slice(source);
+            *part = pod_read_unaligned(&tile[self.span::<T>(place, line)]);
         }
-        self.oriented(block)
-    }
-
-    fn write<T: Pod>(&self, tile: &mut [u8], place: Place, block: Block<T>) {
-        for (line, part) in self.oriented(block).as_chunks::<SIDE>().0.iter().enumerate() {
-            tile[self.offset::<T>(place, line)..][..size_of_val(part)]
-                .copy_from_slice(bytes_of(part));
-        }
-    }
-
-    fn oriented<T: Copy>(&self, block: Block<T>) -> Block<T> {
         if self.is_transposed {
-            array::from_fn(|index| block[index % SIDE * SIDE + index / SIDE])
-        } else {
-            block
+            transpose(block);
+        }
+    }
+
+    fn write<T: Pod>(&self, tile: &mut [u8], place: Place, mut block: Block<T>) {
+        if self.is_transposed {
+            transpose(&mut block);
+        }
+        for (line, part) in block.as_chunks::<SIDE>().0.iter().enumerate() {
+            tile[self.span::<T>(place, line)].copy_from_slice(bytes_of(part));
         }
     }
 }

@@ -150,6 +150,12 @@ pub(super) fn multiply_add(
         // Adding zero turns -0 into +0.
         *result = if stands_alone { addend + 0.0 } else { sum * reciprocal(scales[index]) };
     }
+    if precision == Precision::Half {
+        // A negative sum that rounds to zero loses its sign too.
+        for result in &mut results {
+            *result = if result.abs() <= power_of_two(-25) { 0.0 } else { *result };
+        }
+    }
     if !(rows.is_finite && columns.is_finite) {
         add_infinities(rows, columns, addends, &mut results);
     }

@@ -19,7 +19,11 @@ pub fn compute(name: &str) -> Option<Compute> {
         "setp" => {
             use Relation::*;
             let all = [Eq, Ne, Lt, Le, Gt, Ge, Equ, Neu, Ltu, Leu, Gtu, Geu, Num, Nan];
-            Compute::Compare(Comparison { relation: words.pick(&all)?, ty, flushes: words.has("ftz") })
+            Compute::Compare(Comparison {
+                relation: words.pick(&all)?,
+                ty,
+                flushes: words.has("ftz"),
+            })
         }
         "testp" => {
             use FloatClass::*;
@@ -95,7 +99,8 @@ impl<'a> Words<'a> {
 
     fn float_op(&self) -> Option<FloatOp> {
         use FloatOp::*;
-        let extremum = Extremum { propagates_nan: self.has("NaN"), xor_sign_abs: self.has("xorsign") };
+        let extremum =
+            Extremum { propagates_nan: self.has("NaN"), xor_sign_abs: self.has("xorsign") };
         Some(match self.opcode {
             "div" if self.has("approx") => DivApprox,
             "rcp" if self.has("approx") => RcpApprox,
