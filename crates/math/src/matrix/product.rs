@@ -31,7 +31,7 @@ pub(super) enum Precision {
     Single,
 }
 
-/// Eight rows of the left factor, ready to be broadcast. Both fields are blocks of low, then high `k`.
+/// Eight rows of the left factor, ready to be broadcast: a block of low `k`, then one of high.
 pub(super) struct Rows {
     values: [[[f32; SIDE]; SIDE]; 2],
     exponent_pairs: [[[i32; SIDE / 2]; SIDE]; 2],
