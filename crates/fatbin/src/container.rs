@@ -32,20 +32,27 @@ pub fn total_size(header: &[u8]) -> Result<usize, Error> {
 /// The forms of one translation unit. Nothing is unpacked until it is asked for.
 #[derive(Clone, Debug)]
 pub struct Fatbin<'a> {
+    bytes: &'a [u8],
     entries: Vec<Entry<'a>>,
 }
 
 impl<'a> Fatbin<'a> {
     /// Reads the fat binary at the start of `bytes`, and ignores what follows it.
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Error> {
-        let mut rest = bytes
-            .get(HEADER_BYTES..total_size(bytes)?)
+        let bytes = bytes
+            .get(..total_size(bytes)?)
             .ok_or_else(|| Error::damaged("it is shorter than its header says"))?;
+        let mut rest = &bytes[HEADER_BYTES..];
         let mut entries = Vec::new();
         while !rest.is_empty() {
             entries.push(Entry::take(&mut rest)?);
         }
-        Ok(Self { entries })
+        Ok(Self { bytes, entries })
+    }
+
+    /// All of it, as a program would register it.
+    pub fn bytes(&self) -> &'a [u8] {
+        self.bytes
     }
 
     /// Unpacks the most specific PTX that a device of `architecture`, such as 90, can compile.

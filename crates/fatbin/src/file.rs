@@ -11,10 +11,16 @@ use goblin::elf::header::ELFMAG;
 use memmap2::Mmap;
 
 use crate::container::MAGIC;
-use crate::{Error, Fatbin, total_size};
+use crate::{Error, Fatbin};
 
-/// The sections that hold fat binaries: of whole programs, and of units built with `-rdc`.
-const SECTIONS: [&str; 2] = [".nv_fatbin", "__nv_relfatbin"];
+/// The fat binaries of a file, each kind in the file's order.
+#[derive(Debug, Default)]
+pub struct Units<'a> {
+    /// Those that stand alone.
+    pub whole: Vec<Fatbin<'a>>,
+    /// Those built with `-rdc`, which make one module together.
+    pub relocatable: Vec<Fatbin<'a>>,
+}
 
 /// The bytes of a file, read from disk only as they are touched: CUDA libraries reach gigabytes.
 pub struct MappedFile(Mmap);
@@ -40,15 +46,15 @@ impl Deref for MappedFile {
     }
 }
 
-/// The fat binaries in an ELF file, a static library or a `.fatbin` file, in order.
-pub fn find(file: &[u8]) -> Result<Vec<Fatbin<'_>>, Error> {
-    let mut found = Vec::new();
+/// The fat binaries in an ELF file, a static library or a `.fatbin` file.
+pub fn find(file: &[u8]) -> Result<Units<'_>, Error> {
+    let mut found = Units::default();
     if file.starts_with(ELFMAG) {
         find_in_elf(file, &mut found)?;
     } else if file.starts_with(archive::MAGIC) {
         find_in_archive(file, &mut found)?;
     } else if file.starts_with(&MAGIC) {
-        find_in_section(file, &mut found)?;
+        find_in_section(file, &mut found.whole)?;
     } else {
         return Err(Error::UnknownFile);
     }
@@ -67,7 +73,7 @@ pub fn has_stripped_runtime(file: &[u8]) -> bool {
         && !local.chain(dynamic).flatten().any(|name| name == "__cudaRegisterFatBinary")
 }
 
-fn find_in_archive<'a>(file: &'a [u8], found: &mut Vec<Fatbin<'a>>) -> Result<(), Error> {
+fn find_in_archive<'a>(file: &'a [u8], found: &mut Units<'a>) -> Result<(), Error> {
     let archive = Archive::parse(file).map_err(Error::damaged_file)?;
     // By position, since two members may share a name.
     for member in (0..archive.len()).filter_map(|index| archive.get_at(index)) {
@@ -79,12 +85,15 @@ fn find_in_archive<'a>(file: &'a [u8], found: &mut Vec<Fatbin<'a>>) -> Result<()
     Ok(())
 }
 
-fn find_in_elf<'a>(file: &'a [u8], found: &mut Vec<Fatbin<'a>>) -> Result<(), Error> {
+fn find_in_elf<'a>(file: &'a [u8], found: &mut Units<'a>) -> Result<(), Error> {
     let elf = Elf::parse(file).map_err(Error::damaged_file)?;
     for section in &elf.section_headers {
-        if elf.shdr_strtab.get_at(section.sh_name).is_some_and(|name| SECTIONS.contains(&name)) {
-            find_in_section(slice(file, section.sh_offset, section.sh_size)?, found)?;
-        }
+        let units = match elf.shdr_strtab.get_at(section.sh_name) {
+            Some(".nv_fatbin") => &mut found.whole,
+            Some("__nv_relfatbin") => &mut found.relocatable,
+            _ => continue,
+        };
+        find_in_section(slice(file, section.sh_offset, section.sh_size)?, units)?;
     }
     Ok(())
 }
@@ -96,8 +105,9 @@ fn find_in_section<'a>(mut rest: &'a [u8], found: &mut Vec<Fatbin<'a>>) -> Resul
         if !rest.starts_with(&MAGIC) {
             return Err(Error::damaged("its header is missing"));
         }
-        found.push(Fatbin::parse(rest)?);
-        rest = &rest[total_size(rest)?..];
+        let fatbin = Fatbin::parse(rest)?;
+        rest = &rest[fatbin.bytes().len()..];
+        found.push(fatbin);
     }
     Ok(())
 }

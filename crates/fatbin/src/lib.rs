@@ -10,7 +10,7 @@ mod file;
 
 pub use container::{Fatbin, HEADER_BYTES, total_size};
 pub use error::Error;
-pub use file::{MappedFile, find, has_stripped_runtime};
+pub use file::{MappedFile, Units, find, has_stripped_runtime};
 
 /// The most bytes that a fat binary, or one piece of PTX once unpacked, may take.
 pub const MAX_BYTES: u64 = 1 << 30;

@@ -100,7 +100,7 @@ fn every_truncation_is_an_error() {
 fn fat_binaries_are_found_across_padding() {
     let [first, second] = [b"one", b"two"].map(|text| fatbin(&[entry(PTX, 75, PLAIN, text)]));
     let file = [first, vec![0; 24], second, vec![0; 3]].concat();
-    let texts: Vec<_> = find(&file).unwrap().iter().map(|f| f.ptx_for(90).unwrap()).collect();
+    let texts: Vec<_> = find(&file).unwrap().whole.iter().map(|f| f.ptx_for(90).unwrap()).collect();
     assert_eq!(texts, [b"one", b"two"]);
 }
 
@@ -108,7 +108,7 @@ fn fat_binaries_are_found_across_padding() {
 fn other_files_are_told_apart() {
     assert_eq!(find(b"#!/bin/sh\n").unwrap_err(), Error::UnknownFile);
     assert!(matches!(find(b"\x7fELF cut short"), Err(Error::DamagedFile(_))));
-    assert!(find(b"!<arch>\n").unwrap().is_empty());
+    assert!(find(b"!<arch>\n").unwrap().whole.is_empty());
 }
 
 fn packing() -> impl Strategy<Value = u64> {
