@@ -1,1 +1,31 @@
-//! A GPU in safe Rust: memory, modules, streams and launches.
+//! A GPU for the runtime and driver APIs to share: memory, modules, streams and launches.
+//!
+//! A [`Device`] owns the memory arena and the worker threads. A [`Context`] owns allocations and
+//! loaded modules, and is what a kernel fault spoils. A [`Stream`] orders [`Work`].
+
+mod code;
+mod context;
+mod device;
+mod error;
+mod event;
+mod exec;
+mod id;
+mod launch;
+mod memory;
+mod scheduler;
+mod stream;
+mod transfer;
+mod work;
+
+pub use code::{Code, Function, Library, LibraryKernel, Module, Scope, Setting};
+pub use context::{Context, Limit};
+pub use device::{Console, Device};
+pub use error::{CodeError, Error, Result};
+pub use event::{Event, Timing};
+pub use exec::{FaultKind, KernelFault};
+pub use id::Id;
+pub use launch::{KernelLaunch, Shape, block_threads};
+pub use memory::{Allocation, Holder, Memory, MemoryKind, Pool, PoolUsage};
+pub use stream::{Ordering, Stream};
+pub use transfer::{Extent, Fill, Pitched, Side, Transfer};
+pub use work::{Comparison, HostFunction, Word, Work};

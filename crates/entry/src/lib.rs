@@ -5,7 +5,7 @@ use quote::{format_ident, quote};
 use syn::punctuated::Punctuated;
 use syn::{FnArg, Ident, ItemFn, Token, parse_macro_input};
 
-/// Exports a function under each of the given names, and lists them in `exports::ENTRY_POINTS`.
+/// Exports a function under each of the given names, and lists them in `exports::IMPLEMENTED`.
 ///
 /// The function takes a `Call` and then the C arguments, and returns `Result<()>`. Each export
 /// runs it inside `api_call`. A last word of `ptsz` or `ptds` also exports every name with that
@@ -35,20 +35,20 @@ pub fn entry(names: TokenStream, item: TokenStream) -> TokenStream {
                 crate::call::api_call(
                     const { crate::call::Call::named(#text) },
                     &[#((stringify!(#arguments), &#arguments)),*],
-                    &|call| #body(call, #(#arguments),*),
+                    &|call| self::#body(call, #(#arguments),*),
                 )
             };
             (quote!(-> crate::status::Status), call)
         } else {
             let output = &function.sig.output;
-            (quote!(#output), quote!(#body(#(#arguments),*)))
+            (quote!(#output), quote!(self::#body(#(#arguments),*)))
         };
         quote! {
             #[unsafe(no_mangle)]
             unsafe extern "C" fn #name(#(#arguments: #types),*) #output {
                 #call
             }
-            crate::exports::list!(#name, Implemented);
+            crate::exports::list!(#name, IMPLEMENTED);
         }
     });
     quote! {

@@ -1,0 +1,81 @@
+//! A library's instance in one context.
+
+use std::ffi::CStr;
+use std::ops::Range;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use warplift_ir::FunctionId;
+use warplift_lower::Image;
+
+use super::variables::Variables;
+use crate::{Context, Error, Function, Id, Library, Result};
+
+/// Loaded code, with its own variables.
+pub struct Module {
+    instance: Arc<Instance>,
+    kernels: Arc<FxHashMap<String, FunctionId>>,
+    functions: Mutex<FxHashMap<FunctionId, Arc<Function>>>,
+}
+
+/// The part of a module that its functions keep alive.
+pub(super) struct Instance {
+    pub id: Id,
+    pub context: Id,
+    pub library: Arc<Library>,
+    pub image: Arc<Image>,
+    variables: Variables,
+}
+
+impl Module {
+    pub(crate) fn load(library: &Arc<Library>, context: &Context) -> Result<Module> {
+        let contents = library.contents(context.device().gpu())?;
+        let program = contents.code.0.clone();
+        let variables = Variables::allocate(program.module(), &library.managed, context)?;
+        let (addresses, constant_bank) = (variables.addresses.clone(), variables.bank());
+        let instance = Instance {
+            id: Id::fresh(),
+            context: context.id(),
+            library: library.clone(),
+            image: Arc::new(Image { program, addresses, constant_bank }),
+            variables,
+        };
+        let kernels = contents.kernels.clone();
+        Ok(Module { instance: Arc::new(instance), kernels, functions: Mutex::default() })
+    }
+
+    /// Its id.
+    pub fn id(&self) -> Id {
+        self.instance.id
+    }
+
+    /// The id of its context.
+    pub fn context(&self) -> Id {
+        self.instance.context
+    }
+
+    /// The library that it is an instance of.
+    pub fn library(&self) -> &Arc<Library> {
+        &self.instance.library
+    }
+
+    /// The kernel of this name.
+    pub fn function(&self, name: &CStr) -> Result<Arc<Function>> {
+        let name = name.to_string_lossy();
+        let &entry = self.kernels.get(&*name).ok_or_else(|| Error::NotFound(name.into_owned()))?;
+        let new = || Arc::new(Function::new(self.instance.clone(), entry));
+        Ok(self.functions.lock().entry(entry).or_insert_with(new).clone())
+    }
+
+    /// The addresses of the global or constant variable of this name.
+    pub fn variable(&self, name: &CStr) -> Result<Range<u64>> {
+        let name = name.to_string_lossy();
+        if self.kernels.contains_key(&*name) {
+            return Err(Error::InvalidValue("the name is a kernel's, not a variable's"));
+        }
+        let declarations = self.instance.image.program.module();
+        let range = self.instance.variables.find(declarations, &name);
+        range.ok_or_else(|| Error::NotFound(name.into_owned()))
+    }
+}

@@ -1,0 +1,168 @@
+//! The owner of allocations, modules and limits, and the extent of a fault.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use crate::error::ensure;
+use crate::exec::Machine;
+use crate::scheduler::Health;
+use crate::{Device, Error, Holder, Id, Library, MemoryKind, Module, Result};
+
+/// A resource whose size a program may set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limit {
+    /// The stack of each thread, in bytes.
+    Stack,
+    /// The buffer of device `printf`, in bytes.
+    PrintfBuffer,
+    /// The heap of device `malloc`, in bytes.
+    Heap,
+    /// How many launches from kernels may be outstanding.
+    PendingLaunches,
+    /// A hint for how many bytes L2 fetches at once.
+    L2FetchGranularity,
+    /// A hint for how much of L2 is set aside for persisting lines.
+    PersistingL2,
+}
+
+/// An H100's defaults, in the order of [`Limit`].
+const DEFAULT_LIMITS: [u64; 6] = [1024, 8_650_752, 8 << 20, 2048, 64, 9_830_400];
+
+/// A thread's local memory, which holds its stack, is limited to this on every GPU.
+const MAX_STACK_BYTES: u64 = 512 << 10;
+
+/// One user of a device.
+pub struct Context {
+    id: Id,
+    device: Arc<Device>,
+    limits: Mutex<[u64; 6]>,
+    /// The instance here of each library that has been used, by the library's id.
+    modules: Mutex<FxHashMap<Id, Arc<Module>>>,
+    pub(crate) health: Arc<Health>,
+    pub(crate) machine: Arc<Machine>,
+}
+
+impl Context {
+    /// An empty context on `device`.
+    pub fn new(device: &Arc<Device>) -> Arc<Context> {
+        Arc::new(Context {
+            id: Id::fresh(),
+            device: device.clone(),
+            limits: Mutex::new(DEFAULT_LIMITS),
+            modules: Mutex::default(),
+            health: Arc::default(),
+            machine: Arc::new(Machine::new(device.memory().clone(), device.threads.get())),
+        })
+    }
+
+    /// Its id.
+    pub fn id(&self) -> Id {
+        self.id
+    }
+
+    /// Its device.
+    pub fn device(&self) -> &Arc<Device> {
+        &self.device
+    }
+
+    /// Fails if any kernel has faulted here. As on hardware, that never wears off.
+    pub fn check(&self) -> Result<()> {
+        self.health.check()
+    }
+
+    /// Waits for the work that all its streams have now.
+    pub fn synchronize(&self) -> Result<()> {
+        let scheduler = &self.device.scheduler;
+        scheduler.wait(&scheduler.tails_of_context(&self.health));
+        self.after_waiting()
+    }
+
+    /// Hands what kernels have printed to the console.
+    pub fn flush_output(&self) {
+        let output = self.machine.take_output();
+        if !output.is_empty() {
+            (self.device.console.print)(&output);
+        }
+    }
+
+    /// What every synchronisation ends with.
+    pub(crate) fn after_waiting(&self) -> Result<()> {
+        self.flush_output();
+        self.device.memory().trim_pools();
+        self.check()
+    }
+
+    /// Allocates memory that lasts until it is freed or the context ends.
+    pub fn allocate(&self, bytes: u64, kind: MemoryKind) -> Result<u64> {
+        self.device.memory().allocate(self.id, bytes, kind)
+    }
+
+    /// Frees the allocation that starts at `address`, once the work that may use it has ended.
+    pub fn free(&self, address: u64) -> Result<()> {
+        let memory = self.device.memory();
+        memory.freeable(address)?;
+        self.synchronize()?;
+        memory.free(address)
+    }
+
+    /// Lets kernels use `bytes` of the program's own memory.
+    ///
+    /// # Safety
+    ///
+    /// The range must stay readable and writable until it is unregistered or the context ends.
+    pub unsafe fn register(&self, address: u64, bytes: u64) -> Result<()> {
+        // SAFETY: the caller makes the same promise.
+        unsafe { self.device.memory().register(self.id, address, bytes) }
+    }
+
+    /// Ends a registration, once the work that may use it has ended.
+    pub fn unregister(&self, address: u64) -> Result<()> {
+        let allocation = self.device.memory().find(address).ok_or(Error::NotRegistered)?;
+        ensure(allocation.holder == Holder::Host, "the memory was allocated, not registered")?;
+        ensure(allocation.start == address, "the address is not where the range starts")?;
+        self.synchronize()?;
+        self.device.memory().free(address)
+    }
+
+    /// The value of a limit.
+    pub fn limit(&self, limit: Limit) -> u64 {
+        self.limits.lock()[limit as usize]
+    }
+
+    /// Sets a limit.
+    pub fn set_limit(&self, limit: Limit, value: u64) -> Result<()> {
+        match limit {
+            Limit::Stack => ensure(value <= MAX_STACK_BYTES, "a stack holds at most 512 KiB")?,
+            Limit::L2FetchGranularity => ensure(value <= 128, "L2 fetches at most 128 bytes")?,
+            _ => {}
+        }
+        self.limits.lock()[limit as usize] = value;
+        Ok(())
+    }
+
+    /// The instance of `library` in this context, which is loaded on first use.
+    pub fn module(&self, library: &Arc<Library>) -> Result<Arc<Module>> {
+        let mut modules = self.modules.lock();
+        if let Some(module) = modules.get(&library.id()) {
+            return Ok(module.clone());
+        }
+        let module = Arc::new(Module::load(library, self)?);
+        modules.insert(library.id(), module.clone());
+        Ok(module)
+    }
+
+    /// Forgets the instance of a library. Launches in flight keep what they need of it.
+    pub fn unload(&self, library: Id) -> Option<Arc<Module>> {
+        self.modules.lock().remove(&library)
+    }
+
+    /// Waits for its work, and gives up its memory, registrations and modules.
+    pub fn close(&self) {
+        // A fault is no reason to keep a context: closing is the way to be rid of one.
+        let _ = self.synchronize();
+        self.modules.lock().clear();
+        self.device.memory().free_all_of(self.id);
+    }
+}

@@ -1,0 +1,62 @@
+//! What all contexts share: the description, the memory and the worker threads.
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::time::Duration;
+
+use warplift_gpu::Gpu;
+
+use crate::scheduler::Scheduler;
+use crate::{KernelFault, Memory, Pool, Result};
+
+/// Where a device's messages go.
+#[derive(Clone, Copy)]
+pub struct Console {
+    /// Called on a worker thread with the first fault of each context.
+    pub fault: fn(&KernelFault),
+    /// Called at synchronisation with what kernels have printed.
+    pub print: fn(&[u8]),
+}
+
+/// One GPU.
+pub struct Device {
+    gpu: Gpu,
+    memory: Arc<Memory>,
+    default_pool: Arc<Pool>,
+    pub(crate) scheduler: Scheduler,
+    pub(crate) console: Console,
+    pub(crate) threads: NonZeroUsize,
+}
+
+impl Device {
+    /// A device that runs kernels on up to `threads` host threads, started as work needs them.
+    pub fn new(gpu: Gpu, threads: NonZeroUsize, console: Console) -> Result<Arc<Device>> {
+        let memory = Arc::new(Memory::new(gpu.memory_bytes)?);
+        let default_pool = memory.create_pool(None);
+        let scheduler = Scheduler::new(threads, console.fault);
+        Ok(Arc::new(Device { gpu, memory, default_pool, scheduler, console, threads }))
+    }
+
+    /// Its description.
+    pub fn gpu(&self) -> &Gpu {
+        &self.gpu
+    }
+
+    /// Its memory.
+    pub fn memory(&self) -> &Arc<Memory> {
+        &self.memory
+    }
+
+    /// The pool that serves stream-ordered allocations unless the program makes another.
+    pub fn default_pool(&self) -> &Arc<Pool> {
+        &self.default_pool
+    }
+
+    /// Gives work in flight `grace` to end, so that its faults are heard, and then cancels it.
+    ///
+    /// Host functions no longer start, because what they refer to may be gone. Returns whether
+    /// everything ended by itself.
+    pub fn prepare_for_exit(&self, grace: Duration) -> bool {
+        self.scheduler.wind_down(grace)
+    }
+}

@@ -1,0 +1,174 @@
+//! Checking a kernel launch, and handing it to the workers.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use warplift_gpu::Attribute::*;
+use warplift_gpu::Gpu;
+
+use crate::error::ensure;
+use crate::exec::{Grid, Launch, Progress, Worker};
+use crate::scheduler::Job;
+use crate::{Context, Error, Function, Result};
+
+/// The threads and shared memory that a launch asks for.
+#[derive(Clone, Copy, Debug)]
+pub struct Shape {
+    /// Blocks in each dimension.
+    pub grid: [u32; 3],
+    /// Threads of a block in each dimension.
+    pub block: [u32; 3],
+    /// Shared memory of a block beyond what the kernel declares.
+    pub dynamic_shared_bytes: u64,
+    /// Blocks of a cluster in each dimension.
+    pub cluster: Option<[u32; 3]>,
+    /// Whether all blocks must be resident at once, as a grid-wide barrier needs.
+    pub is_cooperative: bool,
+}
+
+impl Shape {
+    /// A launch with no clusters, whose blocks may run in any order.
+    pub fn new(grid: [u32; 3], block: [u32; 3], dynamic_shared_bytes: u64) -> Shape {
+        Shape { grid, block, dynamic_shared_bytes, cluster: None, is_cooperative: false }
+    }
+}
+
+/// A launch that the device accepts.
+#[derive(Clone)]
+pub struct KernelLaunch {
+    function: Arc<Function>,
+    shape: Shape,
+    params: Vec<u8>,
+    resident_blocks: u32,
+}
+
+impl KernelLaunch {
+    /// Checks a launch with `params` as its whole parameter buffer.
+    pub fn new(
+        gpu: &Gpu,
+        function: Arc<Function>,
+        shape: Shape,
+        params: Vec<u8>,
+    ) -> Result<KernelLaunch> {
+        let Shape { grid, block, dynamic_shared_bytes, .. } = shape;
+        let declared = function.declaration();
+        let max_grid = [MaxGridDimX, MaxGridDimY, MaxGridDimZ].map(|limit| gpu.limit(limit));
+        ensure(is_within(grid, max_grid), "a side of the grid is zero or too long")?;
+        let threads = block_threads(gpu, block)?;
+        ensure(
+            threads <= function.max_threads(gpu),
+            "the block is past the kernel's launch bounds",
+        )?;
+        let required = declared.bounds.required_threads;
+        ensure(required.is_none_or(|sides| sides == block), "the kernel requires another block")?;
+        ensure(params.len() as u64 == declared.param_bytes(), "the arguments have the wrong size")?;
+        let fits = dynamic_shared_bytes <= function.max_dynamic_shared_bytes(gpu)?.into();
+        ensure(fits, "the dynamic shared memory is more than the kernel has opted in to")?;
+
+        let per_multiprocessor =
+            function.blocks_per_multiprocessor(gpu, threads, dynamic_shared_bytes)?;
+        let resident_blocks = per_multiprocessor * gpu.limit(MultiprocessorCount);
+        let blocks = volume(grid);
+        if shape.is_cooperative && blocks > resident_blocks.into() {
+            return Err(Error::CooperativeLaunchTooLarge { blocks, resident: resident_blocks });
+        }
+        if let Some(cluster) = shape.cluster {
+            function.check_cluster(gpu, grid, cluster)?;
+            if volume(cluster) > 1 {
+                return Err(Error::Unsupported("launches in clusters of more than one block"));
+            }
+        }
+        Ok(KernelLaunch { function, shape, params, resident_blocks })
+    }
+
+    /// The kernel.
+    pub fn function(&self) -> &Arc<Function> {
+        &self.function
+    }
+
+    /// Its threads and shared memory.
+    pub fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    /// Its parameter buffer.
+    pub fn params(&self) -> &[u8] {
+        &self.params
+    }
+
+    pub(crate) fn into_job(self, context: &Context) -> Result<Arc<dyn Job>> {
+        static LAUNCHES: AtomicU64 = AtomicU64::new(1);
+        let KernelLaunch { function, shape, params, resident_blocks } = self;
+        if function.context() != context.id() {
+            return Err(Error::InvalidHandle("the kernel was loaded in another context"));
+        }
+        let Shape { grid, block, dynamic_shared_bytes, .. } = shape;
+        tracing::info!(
+            "launch {}<<<{grid:?}, {block:?}, {dynamic_shared_bytes}>>>({})",
+            function.declaration().name,
+            describe_params(function.declaration(), &params),
+        );
+        let launch = Launch {
+            kernel: function.kernel()?.clone(),
+            grid,
+            block,
+            dynamic_shared_bytes: dynamic_shared_bytes as u32,
+            params,
+            resident_blocks,
+            multiprocessors: context.device().gpu().limit(MultiprocessorCount),
+            id: LAUNCHES.fetch_add(1, Ordering::Relaxed),
+        };
+        Ok(Arc::new(GridJob {
+            grid: Grid::new(launch, context.machine.clone()),
+            _function: function,
+        }))
+    }
+}
+
+/// The threads of a block of this shape, if the GPU allows it.
+pub fn block_threads(gpu: &Gpu, block: [u32; 3]) -> Result<u32> {
+    let max_block = [MaxBlockDimX, MaxBlockDimY, MaxBlockDimZ].map(|limit| gpu.limit(limit));
+    ensure(is_within(block, max_block), "a side of the block is zero or too long")?;
+    ensure(
+        volume(block) <= gpu.limit(MaxThreadsPerBlock).into(),
+        "the block has too many threads",
+    )?;
+    Ok(volume(block) as u32)
+}
+
+pub(crate) fn volume(sides: [u32; 3]) -> u64 {
+    sides.into_iter().map(u64::from).fold(1, u64::saturating_mul)
+}
+
+fn is_within(sides: [u32; 3], limits: [u32; 3]) -> bool {
+    sides.into_iter().zip(limits).all(|(side, limit)| (1..=limit).contains(&side))
+}
+
+/// Each parameter as one little-endian number in hexadecimal.
+fn describe_params(kernel: &warplift_ir::Function, params: &[u8]) -> String {
+    let describe = |range: std::ops::Range<u64>| {
+        let bytes = params[range.start as usize..range.end as usize].iter().rev();
+        format!("0x{}", bytes.map(|byte| format!("{byte:02x}")).collect::<String>())
+    };
+    kernel.param_ranges().map(describe).collect::<Vec<_>>().join(", ")
+}
+
+struct GridJob {
+    grid: Grid,
+    /// Keeps the module's variables, even if it is unloaded meanwhile.
+    _function: Arc<Function>,
+}
+
+impl Job for GridJob {
+    fn width(&self) -> u64 {
+        self.grid.blocks()
+    }
+
+    fn work(&self, worker: &mut Worker) -> Progress {
+        self.grid.work(worker)
+    }
+
+    fn cancel(&self) {
+        self.grid.cancel();
+    }
+}

@@ -1,0 +1,98 @@
+//! The reserved address range that all device memory lies in, and the budget for backing it.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::{fs, io};
+
+use warplift_lower::{MemoryMap, PAGE_BYTES};
+
+use crate::{Error, Result};
+
+/// Above AddressSanitizer's shadow and below its heap. An H100's driver grants it too.
+const BASE: u64 = 0x2000_0000_0000;
+const BYTES: u64 = 1 << 40;
+
+/// What is never handed out, as a driver keeps some of a GPU's memory for itself.
+const KEPT_BACK_BYTES: u64 = 256 << 20;
+
+/// Address space that is always readable and writable, and costs memory only where it is touched.
+pub(super) struct Arena {
+    mapping: Range<u64>,
+    pub map: Arc<MemoryMap>,
+    capacity: u64,
+    used: AtomicU64,
+}
+
+impl Arena {
+    pub fn reserve(device_bytes: u64) -> Result<Arena> {
+        // Generated code may touch a little either side of a valid page, hence the margins.
+        let bytes = BYTES + 3 * PAGE_BYTES;
+        let protection = libc::PROT_READ | libc::PROT_WRITE;
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        let hint = (BASE - PAGE_BYTES) as *mut libc::c_void;
+        // SAFETY: without MAP_FIXED, a new mapping replaces nothing.
+        let start = unsafe { libc::mmap(hint, bytes as usize, protection, flags, -1, 0) };
+        if start == libc::MAP_FAILED {
+            return Err(Error::NoArena(io::Error::last_os_error().to_string()));
+        }
+        let mapping = start as u64..start as u64 + bytes;
+        advise(&mapping, libc::MADV_HUGEPAGE);
+        advise(&mapping, libc::MADV_DONTDUMP);
+        Ok(Arena {
+            map: Arc::new(MemoryMap::new(usable(&mapping))),
+            mapping,
+            capacity: device_bytes.min(host_bytes_available()).saturating_sub(KEPT_BACK_BYTES),
+            used: AtomicU64::new(0),
+        })
+    }
+
+    pub fn range(&self) -> Range<u64> {
+        usable(&self.mapping)
+    }
+
+    pub fn free_bytes(&self) -> u64 {
+        self.capacity - self.used.load(Ordering::Relaxed)
+    }
+
+    /// Counts `bytes` as used. Linux would grant more than it has, and kill the process later.
+    pub fn charge(&self, bytes: u64) -> Result<()> {
+        let add = |used: u64| used.checked_add(bytes).filter(|&sum| sum <= self.capacity);
+        let charged = self.used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add);
+        charged.map(drop).map_err(|_| Error::OutOfMemory(bytes))
+    }
+
+    pub fn refund(&self, bytes: u64) {
+        self.used.fetch_sub(bytes, Ordering::Relaxed);
+    }
+
+    /// Gives the memory behind unused `pages` back to the host.
+    pub fn discard(&self, pages: &Range<u64>) {
+        advise(pages, libc::MADV_DONTNEED);
+    }
+}
+
+fn usable(mapping: &Range<u64>) -> Range<u64> {
+    let start = mapping.start.next_multiple_of(PAGE_BYTES) + PAGE_BYTES;
+    start..start + BYTES
+}
+
+/// Advice that the host is free to ignore.
+fn advise(range: &Range<u64>, advice: libc::c_int) {
+    // SAFETY: the range is part of the arena, which no Rust reference points into.
+    unsafe { libc::madvise(range.start as *mut _, (range.end - range.start) as usize, advice) };
+}
+
+/// What the host can give without killing something: its free memory and swap, within the
+/// container's limit if there is one.
+fn host_bytes_available() -> u64 {
+    let read = |path| fs::read_to_string(path).unwrap_or_default();
+    let info = read("/proc/meminfo");
+    let field = |name| {
+        let line = info.lines().find_map(|line| line.strip_prefix(name))?;
+        Some(line.split_whitespace().next()?.parse::<u64>().ok()? << 10)
+    };
+    let host = field("MemAvailable:").map(|memory| memory + field("SwapFree:").unwrap_or(0));
+    let container = read("/sys/fs/cgroup/memory.max").trim().parse().ok();
+    host.into_iter().chain(container).min().unwrap_or(u64::MAX)
+}

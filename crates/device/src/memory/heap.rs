@@ -1,0 +1,119 @@
+//! Blocks of one part of the arena, and the pages that they keep valid.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use warplift_lower::PAGE_BYTES;
+
+use super::arena::Arena;
+use super::ranges::FreeRanges;
+use crate::{Error, Result};
+
+/// As on an H100, every block is aligned to this.
+const GRANULE_BYTES: u64 = 512;
+
+/// A block above this size gets whole pages to itself.
+const SMALL_BYTES: u64 = PAGE_BYTES / 2;
+
+/// This much at the start of a heap stays backed when it is freed, because a program that
+/// allocates in a loop would otherwise have the host clear the same pages each time.
+const RETAINED_BYTES: u64 = 64 << 20;
+
+pub(super) struct Heap {
+    arena: Arc<Arena>,
+    /// Pages below this address are not given back to the host.
+    retained_end: u64,
+    state: Mutex<State>,
+}
+
+struct State {
+    free: FreeRanges,
+    blocks_in_page: FxHashMap<u64, u32>,
+}
+
+/// Memory that kernels may use until this is dropped.
+pub struct Block {
+    heap: Arc<Heap>,
+    range: Range<u64>,
+}
+
+impl Heap {
+    pub fn new(arena: &Arc<Arena>, range: Range<u64>) -> Arc<Heap> {
+        let retained_end = range.start + RETAINED_BYTES;
+        let state = State { free: FreeRanges::new(range), blocks_in_page: FxHashMap::default() };
+        Arc::new(Heap { arena: arena.clone(), retained_end, state: Mutex::new(state) })
+    }
+
+    /// The size of the block that serves a request for `bytes`.
+    pub fn block_bytes(bytes: u64) -> Result<u64> {
+        let unit = if bytes > SMALL_BYTES { PAGE_BYTES } else { GRANULE_BYTES };
+        bytes.max(1).checked_next_multiple_of(unit).ok_or(Error::OutOfMemory(bytes))
+    }
+
+    pub fn allocate(self: &Arc<Self>, bytes: u64, align: u64) -> Result<Block> {
+        let size = Heap::block_bytes(bytes)?;
+        let align = align.max(if size > SMALL_BYTES { PAGE_BYTES } else { GRANULE_BYTES });
+        self.arena.charge(size)?;
+        let mut state = self.state.lock();
+        let Some(range) = state.free.take(size, align) else {
+            self.arena.refund(size);
+            return Err(Error::OutOfMemory(bytes));
+        };
+        let is_first_in = |page: &Range<u64>| {
+            let blocks = state.blocks_in_page.entry(page.start).or_default();
+            *blocks += 1;
+            *blocks == 1
+        };
+        if let Some(pages) = span(pages_of(&range).filter(is_first_in)) {
+            // SAFETY: the pages are in the arena, which stays readable and writable for good.
+            unsafe { self.arena.map.map(pages) };
+        }
+        Ok(Block { heap: self.clone(), range })
+    }
+
+    fn free(&self, range: Range<u64>) {
+        let mut state = self.state.lock();
+        let was_last_in = |page: &Range<u64>| {
+            let blocks = state.blocks_in_page.entry(page.start).or_default();
+            *blocks -= 1;
+            *blocks == 0
+        };
+        if let Some(pages) = span(pages_of(&range).filter(was_last_in)) {
+            self.arena.map.unmap(pages.clone());
+            if pages.end > self.retained_end {
+                self.arena.discard(&(pages.start.max(self.retained_end)..pages.end));
+            }
+        }
+        self.arena.refund(range.end - range.start);
+        state.free.give_back(range);
+    }
+}
+
+fn pages_of(range: &Range<u64>) -> impl Iterator<Item = Range<u64>> + use<> {
+    let numbers = range.start / PAGE_BYTES..range.end.div_ceil(PAGE_BYTES);
+    numbers.map(|number| number * PAGE_BYTES..(number + 1) * PAGE_BYTES)
+}
+
+/// Only a block's first and last pages can be shared, so those that it has alone are contiguous.
+fn span(pages: impl Iterator<Item = Range<u64>>) -> Option<Range<u64>> {
+    pages.reduce(|first, last| first.start..last.end)
+}
+
+impl Block {
+    /// Where it starts.
+    pub fn address(&self) -> u64 {
+        self.range.start
+    }
+
+    pub(super) fn bytes(&self) -> u64 {
+        self.range.end - self.range.start
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        self.heap.free(self.range.clone());
+    }
+}

@@ -1,0 +1,259 @@
+//! Device memory. A device pointer is a host address, in the arena or in a registered range.
+
+mod arena;
+mod heap;
+mod pool;
+mod ranges;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use parking_lot::{Mutex, RwLock};
+use warplift_lower::MemoryMap;
+
+use self::arena::Arena;
+pub use self::heap::Block as Scratch;
+use self::heap::{Block, Heap};
+pub use self::pool::{Pool, PoolUsage};
+use crate::error::ensure;
+use crate::{Error, Id, Result};
+
+/// Where a GPU would keep some memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MemoryKind {
+    /// On the device.
+    Device,
+    /// On the host, where kernels can reach it.
+    Pinned,
+    /// Wherever it was last used.
+    Managed,
+}
+
+/// Who decides when some memory ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Holder {
+    /// The program, by freeing it.
+    Program,
+    /// The program, by returning it to this pool.
+    Pool(Id),
+    /// The module that has it as a variable.
+    Module,
+    /// The program's own allocator: the memory is only registered.
+    Host,
+}
+
+/// A range that kernels and copies may use.
+#[derive(Clone, Copy, Debug)]
+pub struct Allocation {
+    /// Tells it from earlier allocations at the same address.
+    pub id: Id,
+    /// Its first address.
+    pub start: u64,
+    /// The size that was asked for.
+    pub bytes: u64,
+    /// Where a GPU would keep it.
+    pub kind: MemoryKind,
+    /// Who decides when it ends.
+    pub holder: Holder,
+    /// The context that made it.
+    pub context: Id,
+}
+
+impl Allocation {
+    /// The address just past it.
+    pub fn end(&self) -> u64 {
+        self.start + self.bytes
+    }
+}
+
+struct Entry {
+    allocation: Allocation,
+    /// None for registered memory.
+    block: Option<Block>,
+}
+
+/// The memory of a device.
+///
+/// Each use has its own part of the arena, so that the addresses a program gets depend only on
+/// its own allocations, and not on when modules load or how many threads run.
+pub struct Memory {
+    arena: Arc<Arena>,
+    device_heap: Arc<Heap>,
+    host_heap: Arc<Heap>,
+    module_heap: Arc<Heap>,
+    scratch_heap: Arc<Heap>,
+    entries: RwLock<BTreeMap<u64, Entry>>,
+    pools: Mutex<Vec<Arc<Pool>>>,
+}
+
+impl Memory {
+    pub(crate) fn new(device_bytes: u64) -> Result<Memory> {
+        let arena = Arc::new(Arena::reserve(device_bytes)?);
+        let base = arena.range().start;
+        let heap =
+            |gib: Range<u64>| Heap::new(&arena, base + (gib.start << 30)..base + (gib.end << 30));
+        Ok(Memory {
+            device_heap: heap(0..256),
+            host_heap: heap(256..384),
+            module_heap: heap(384..448),
+            scratch_heap: heap(448..512),
+            entries: RwLock::default(),
+            pools: Mutex::default(),
+            arena,
+        })
+    }
+
+    /// Which addresses kernels may touch.
+    pub(crate) fn map(&self) -> &Arc<MemoryMap> {
+        &self.arena.map
+    }
+
+    /// Working memory for a launch, aligned to 1024 bytes. Its contents are arbitrary.
+    pub(crate) fn allocate_scratch(self: &Arc<Self>, bytes: u64) -> Option<Scratch> {
+        self.scratch_heap.allocate(bytes, 1024).ok()
+    }
+
+    /// How much more can be allocated.
+    pub fn free_bytes(&self) -> u64 {
+        self.arena.free_bytes()
+    }
+
+    /// The allocation that holds `address`.
+    pub fn find(&self, address: u64) -> Option<Allocation> {
+        let entries = self.entries.read();
+        let (_, entry) = entries.range(..=address).next_back()?;
+        Some(entry.allocation).filter(|allocation| address < allocation.end())
+    }
+
+    /// The kind of memory that a range lies in, or `None` for the program's own pageable memory.
+    pub(crate) fn classify(&self, address: u64, bytes: u64) -> Result<Option<MemoryKind>> {
+        ensure(address != 0, "the address is null")?;
+        let Some(allocation) = self.find(address) else {
+            ensure(!self.arena.range().contains(&address), "the address is not allocated")?;
+            return Ok(None);
+        };
+        ensure(bytes <= allocation.end() - address, "the range runs past its allocation")?;
+        Ok(Some(allocation.kind))
+    }
+
+    pub(crate) fn allocate(&self, context: Id, bytes: u64, kind: MemoryKind) -> Result<u64> {
+        ensure(bytes > 0, "an allocation needs at least one byte")?;
+        let heap = if kind == MemoryKind::Pinned { &self.host_heap } else { &self.device_heap };
+        Ok(self.enter(heap.allocate(bytes, 1)?, bytes, kind, Holder::Program, context))
+    }
+
+    /// Allocates zeroed memory for a module.
+    pub(crate) fn allocate_variable(
+        self: &Arc<Self>,
+        context: Id,
+        bytes: u64,
+        align: u32,
+        kind: MemoryKind,
+    ) -> Result<Variable> {
+        let block = self.module_heap.allocate(bytes, align.into())?;
+        let address = self.enter(block, bytes, kind, Holder::Module, context);
+        // SAFETY: the block is new, writable and at least this long.
+        unsafe { (address as *mut u8).write_bytes(0, bytes as usize) };
+        Ok(Variable { memory: self.clone(), range: address..address + bytes })
+    }
+
+    fn enter(
+        &self,
+        block: Block,
+        bytes: u64,
+        kind: MemoryKind,
+        holder: Holder,
+        context: Id,
+    ) -> u64 {
+        let start = block.address();
+        let allocation = Allocation { id: Id::fresh(), start, bytes, kind, holder, context };
+        self.entries.write().insert(start, Entry { allocation, block: Some(block) });
+        start
+    }
+
+    /// # Safety
+    ///
+    /// The range must stay readable and writable until it is freed.
+    pub(crate) unsafe fn register(&self, context: Id, start: u64, bytes: u64) -> Result<()> {
+        let end = start.checked_add(bytes).filter(|_| start != 0 && bytes != 0);
+        let end = end.ok_or(Error::InvalidValue("the range is null or empty"))?;
+        let arena = self.arena.range();
+        ensure(end <= arena.start || arena.end <= start, "the range is CUDA's own memory")?;
+        let mut entries = self.entries.write();
+        if entries.range(..end).next_back().is_some_and(|(_, last)| last.allocation.end() > start) {
+            return Err(Error::AlreadyRegistered);
+        }
+        // SAFETY: the caller keeps the range valid until `take` unregisters it.
+        unsafe { self.map().register(start..end) };
+        let (kind, holder) = (MemoryKind::Pinned, Holder::Host);
+        let allocation = Allocation { id: Id::fresh(), start, bytes, kind, holder, context };
+        entries.insert(start, Entry { allocation, block: None });
+        Ok(())
+    }
+
+    /// The allocation that starts at `address`, if the program may free it.
+    pub fn freeable(&self, address: u64) -> Result<Allocation> {
+        let allocation = self.find(address).filter(|allocation| allocation.start == address);
+        let allocation = allocation.ok_or(Error::InvalidValue("no allocation starts there"))?;
+        ensure(allocation.holder != Holder::Module, "a module's variable cannot be freed")?;
+        ensure(allocation.holder != Holder::Host, "registered memory cannot be freed")?;
+        Ok(allocation)
+    }
+
+    pub(crate) fn free(&self, address: u64) -> Result<()> {
+        self.take(address).map(drop)
+    }
+
+    pub(crate) fn free_all_of(&self, context: Id) {
+        let ends_with_context = |allocation: &Allocation| {
+            allocation.context == context
+                && matches!(allocation.holder, Holder::Program | Holder::Host)
+        };
+        let all: Vec<_> = self.entries.read().values().map(|entry| entry.allocation).collect();
+        for allocation in all.into_iter().filter(ends_with_context) {
+            // Another thread may have freed it meanwhile, which is as good.
+            let _ = self.free(allocation.start);
+        }
+    }
+
+    /// Removes an allocation from the program's view. Kernels can use it until the block drops.
+    fn take(&self, address: u64) -> Result<Entry> {
+        let entry = self.entries.write().remove(&address);
+        let entry = entry.ok_or(Error::InvalidValue("no allocation starts there"))?;
+        match entry.allocation.holder {
+            Holder::Host => self.map().unregister(address),
+            Holder::Pool(pool) => self.pool(pool).note_freed(entry.allocation.bytes),
+            Holder::Program | Holder::Module => {}
+        }
+        Ok(entry)
+    }
+}
+
+/// A module's memory, which is freed when this is dropped.
+pub(crate) struct Variable {
+    memory: Arc<Memory>,
+    range: Range<u64>,
+}
+
+impl Variable {
+    pub fn range(&self) -> Range<u64> {
+        self.range.clone()
+    }
+
+    /// Sets part of the first contents, before any kernel can see them.
+    pub fn initialize(&self, offset: u64, bytes: &[u8]) {
+        let start = self.range.start + offset;
+        assert!(start + bytes.len() as u64 <= self.range.end, "an initialiser fits its variable");
+        // SAFETY: the destination is inside this allocation, which no reference points into.
+        unsafe { (start as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+    }
+}
+
+impl Drop for Variable {
+    fn drop(&mut self) {
+        self.memory.entries.write().remove(&self.range.start);
+    }
+}

@@ -1,0 +1,61 @@
+use warplift_lower::PAGE_BYTES;
+
+use super::*;
+
+const CONTEXT: Id = Id(0);
+
+fn memory() -> Memory {
+    Memory::new(1 << 30).unwrap()
+}
+
+fn allocate(memory: &Memory, bytes: u64) -> u64 {
+    memory.allocate(CONTEXT, bytes, MemoryKind::Device).unwrap()
+}
+
+#[test]
+fn small_allocations_share_a_page_and_large_ones_start_their_own() {
+    let memory = memory();
+    let base = memory.arena.range().start;
+    let offsets = [1, 513, PAGE_BYTES + 1, 100].map(|bytes| allocate(&memory, bytes) - base);
+    assert_eq!(offsets, [0, 512, PAGE_BYTES, 1536]);
+}
+
+#[test]
+fn a_page_is_valid_until_its_last_allocation_is_freed() {
+    let memory = memory();
+    let [first, second] = [16, 16].map(|bytes| allocate(&memory, bytes));
+    assert!(!memory.map().contains(first + PAGE_BYTES, 1));
+    memory.free(first).unwrap();
+    assert!(memory.map().contains(second, 16));
+    memory.free(second).unwrap();
+    assert!(!memory.map().contains(second, 16));
+}
+
+#[test]
+fn scratch_and_variables_do_not_move_the_programs_addresses() {
+    let memory = Arc::new(memory());
+    let _scratch = memory.allocate_scratch(4096).unwrap();
+    let _variable = memory.allocate_variable(CONTEXT, 8, 8, MemoryKind::Device).unwrap();
+    assert_eq!(allocate(&memory, 8), memory.arena.range().start);
+}
+
+#[test]
+fn exhaustion_is_an_error_and_takes_nothing() {
+    let memory = memory();
+    let free = memory.free_bytes();
+    for bytes in [free + 1, 1 << 50, u64::MAX] {
+        let result = memory.allocate(CONTEXT, bytes, MemoryKind::Device);
+        assert!(matches!(result, Err(Error::OutOfMemory(_))), "{bytes}");
+    }
+    assert_eq!(memory.free_bytes(), free);
+}
+
+#[test]
+fn a_range_must_lie_within_one_allocation() {
+    let memory = memory();
+    let address = allocate(&memory, 100);
+    assert_eq!(memory.classify(address + 1, 99).unwrap(), Some(MemoryKind::Device));
+    assert!(memory.classify(address + 1, 100).is_err());
+    assert!(memory.classify(address + 100, 1).is_err());
+    assert_eq!(memory.classify(&raw const address as u64, 8).unwrap(), None);
+}

@@ -1,0 +1,240 @@
+//! Runs the tasks of all streams on a pool of threads.
+//!
+//! One lock guards the queues. Whoever ends a task also starts what was waiting for it, so a chain
+//! of launches stays on the workers that are awake, and the host is woken only for the task that it
+//! waits for.
+
+mod queues;
+#[cfg(test)]
+mod tests;
+mod threads;
+
+use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use smallvec::SmallVec;
+
+use self::queues::Queues;
+use self::threads::{Crew, spin_until};
+use crate::exec::{Progress, Worker};
+use crate::{Error, FaultKind, Id, KernelFault, Ordering, Result};
+
+/// A stream with this many tasks makes the host wait, as a GPU's does, so memory stays bounded.
+const MAX_QUEUED_TASKS: usize = 4096;
+
+/// Work that any number of workers can join, under the contract of `Grid::work`.
+pub(crate) trait Job: Send + Sync {
+    /// How many workers it could keep busy.
+    fn width(&self) -> u64 {
+        1
+    }
+
+    fn work(&self, worker: &mut Worker) -> Progress;
+
+    /// Makes the calls of `work` end soon.
+    fn cancel(&self) {}
+}
+
+/// What a task does when its turn comes.
+pub(crate) enum Action {
+    /// Nothing: it only marks a place in its stream.
+    Mark,
+    /// Runs on the workers.
+    Job(Arc<dyn Job>),
+    /// Runs the program's own code, which may block, on a thread apart from the workers.
+    Host(Box<dyn FnOnce() + Send>),
+    /// Signals the thread that submitted it, and holds the stream until that thread is done.
+    Turn(Arc<Fence>),
+}
+
+/// The end of a task.
+#[derive(Debug, Default)]
+pub(crate) struct Fence {
+    time: OnceLock<Instant>,
+    is_awaited: AtomicBool,
+}
+
+pub(crate) type Fences = SmallVec<[Arc<Fence>; 2]>;
+
+impl Fence {
+    pub fn is_done(&self) -> bool {
+        self.time().is_some()
+    }
+
+    pub fn time(&self) -> Option<Instant> {
+        self.time.get().copied()
+    }
+}
+
+/// The first fault of a context. Once there is one, the context's jobs are skipped.
+#[derive(Default)]
+pub(crate) struct Health(OnceLock<KernelFault>);
+
+impl Health {
+    pub fn check(&self) -> Result<()> {
+        self.0.get().map_or(Ok(()), |fault| Err(Error::Fault(fault.clone())))
+    }
+}
+
+/// What the scheduler knows of a stream.
+#[derive(Clone)]
+pub(crate) struct Lane {
+    pub id: Id,
+    pub health: Arc<Health>,
+    pub ordering: Ordering,
+    /// Lower goes first.
+    pub priority: i32,
+}
+
+impl Lane {
+    fn is_in(&self, context: &Arc<Health>) -> bool {
+        Arc::ptr_eq(&self.health, context)
+    }
+
+    fn is(&self, other: &Lane) -> bool {
+        self.id == other.id && self.is_in(&other.health)
+    }
+
+    /// Whether work on either stream waits for the earlier work of the other.
+    pub fn is_ordered_with(&self, other: &Lane) -> bool {
+        use Ordering::{Blocking, Legacy};
+        self.is_in(&other.health)
+            && matches!((self.ordering, other.ordering), (Legacy, Blocking) | (Blocking, Legacy))
+    }
+}
+
+pub(crate) struct Scheduler(Arc<Shared>);
+
+struct Shared {
+    state: Mutex<State>,
+    /// Changes whenever there may be a job to take, so that a worker can watch without the lock.
+    epoch: AtomicU64,
+    job_ready: Condvar,
+    host_call_ready: Condvar,
+    fence_done: Condvar,
+    max_workers: usize,
+    report: fn(&KernelFault),
+}
+
+#[derive(Default)]
+struct State {
+    queues: Queues,
+    crew: Crew,
+}
+
+impl Scheduler {
+    pub fn new(workers: NonZeroUsize, report: fn(&KernelFault)) -> Scheduler {
+        Scheduler(Arc::new(Shared {
+            state: Mutex::default(),
+            epoch: AtomicU64::new(0),
+            job_ready: Condvar::new(),
+            host_call_ready: Condvar::new(),
+            fence_done: Condvar::new(),
+            max_workers: workers.get(),
+            report,
+        }))
+    }
+
+    /// Queues a task behind the stream's earlier ones and behind `after`, and returns its end.
+    pub fn submit(&self, lane: &Lane, action: Action, after: Fences) -> Arc<Fence> {
+        let mut state = self.0.state.lock();
+        if let Some(halfway) = state.queues.middle_if_longer(lane, MAX_QUEUED_TASKS) {
+            self.0.sleep_until_done(&mut state, &halfway, None);
+        }
+        let done = state.queues.push(lane, action, after);
+        self.0.advance(&mut state);
+        done
+    }
+
+    /// Waits for the stream, and runs `work` on this thread as its next task.
+    pub fn run_in_turn(&self, lane: &Lane, work: impl FnOnce()) {
+        let turn = Arc::new(Fence::default());
+        self.submit(lane, Action::Turn(turn.clone()), Fences::new());
+        self.wait(&[turn]);
+        if lane.health.check().is_ok() {
+            work();
+        }
+        let mut state = self.0.state.lock();
+        state.queues.end_outside_task(lane);
+        self.0.advance(&mut state);
+    }
+
+    /// The ends of all that a new task of this stream would wait for.
+    pub fn tails_of_stream(&self, lane: &Lane) -> Fences {
+        self.0.state.lock().queues.tails(|other| other.is(lane) || other.is_ordered_with(lane))
+    }
+
+    pub fn tails_of_context(&self, context: &Arc<Health>) -> Fences {
+        self.0.state.lock().queues.tails(|lane| lane.is_in(context))
+    }
+
+    pub fn wait(&self, fences: &[Arc<Fence>]) {
+        if !spin_until(|| fences.iter().all(|fence| fence.is_done())) {
+            let mut state = self.0.state.lock();
+            for fence in fences {
+                self.0.sleep_until_done(&mut state, fence, None);
+            }
+        }
+    }
+
+    /// Lets the tasks run for `grace`, and then cancels them. Returns whether none was left.
+    pub fn wind_down(&self, grace: Duration) -> bool {
+        let mut state = self.0.state.lock();
+        state.crew.is_exiting = true;
+        if self.0.drain(&mut state, grace) {
+            return true;
+        }
+        let message = "the program exited before the work ended".to_owned();
+        state.queues.spoil_all(&KernelFault { kind: FaultKind::Cancelled, message });
+        self.0.advance(&mut state);
+        self.0.drain(&mut state, grace);
+        false
+    }
+}
+
+impl Drop for Scheduler {
+    fn drop(&mut self) {
+        self.0.state.lock().crew.is_dismissed = true;
+        self.0.job_ready.notify_all();
+        self.0.host_call_ready.notify_all();
+    }
+}
+
+impl Shared {
+    /// Ends and starts every task that can, and wakes the threads that this concerns.
+    fn advance(self: &Arc<Self>, state: &mut State) {
+        let mut is_host_waiting = false;
+        state.queues.advance(&mut state.crew.host_calls, |fence| {
+            fence.time.get_or_init(Instant::now);
+            is_host_waiting |= fence.is_awaited.load(Relaxed);
+        });
+        if is_host_waiting {
+            self.fence_done.notify_all();
+        }
+        self.call_crew(state);
+    }
+
+    fn sleep_until_done(
+        &self,
+        state: &mut MutexGuard<State>,
+        fence: &Fence,
+        limit: Option<Instant>,
+    ) -> bool {
+        fence.is_awaited.store(true, Relaxed);
+        let is_pending = |_: &mut State| !fence.is_done();
+        match limit {
+            Some(limit) => _ = self.fence_done.wait_while_until(state, is_pending, limit),
+            None => self.fence_done.wait_while(state, is_pending),
+        }
+        fence.is_done()
+    }
+
+    fn drain(&self, state: &mut MutexGuard<State>, within: Duration) -> bool {
+        let limit = Some(Instant::now() + within);
+        let tails = state.queues.tails(|_| true);
+        tails.iter().all(|tail| self.sleep_until_done(state, tail, limit))
+    }
+}

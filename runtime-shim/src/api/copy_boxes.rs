@@ -1,0 +1,269 @@
+//! Copies in two and three dimensions.
+
+use warplift_device::{Extent, Pitched, Side, Transfer, Work};
+
+use super::copy::{Direction, transfer};
+use super::prelude::*;
+use super::stream::StreamHandle;
+
+/// `cudaExtent`.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub(super) struct CudaExtent {
+    pub width: u64,
+    pub height: u64,
+    pub depth: u64,
+}
+
+impl From<CudaExtent> for Extent {
+    fn from(CudaExtent { width, height, depth }: CudaExtent) -> Extent {
+        Extent { width, height, depth }
+    }
+}
+
+/// `cudaPitchedPtr`.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub(super) struct PitchedPointer {
+    pub address: Address,
+    pub pitch: u64,
+    pub width: u64,
+    pub height: u64,
+}
+
+impl From<PitchedPointer> for Pitched {
+    fn from(pointer: PitchedPointer) -> Pitched {
+        Pitched { address: pointer.address.0, pitch: pointer.pitch, rows: pointer.height }
+    }
+}
+
+fn no_arrays() -> Error {
+    unsupported("CUDA arrays")
+}
+
+fn runtime_box(
+    call: Call,
+    to: Pitched,
+    from: Pitched,
+    extent: Extent,
+    direction: Direction,
+) -> Result<Work> {
+    let (to_side, from_side) = direction.sides()?;
+    if extent.width > to.pitch.min(from.pitch) && (extent.height > 1 || extent.depth > 1) {
+        return Err(Error::new(Status::INVALID_PITCH, "a row is wider than the pitch"));
+    }
+    transfer(call, (to, to_side), (from, from_side), extent)
+}
+
+#[entry(cudaMemcpy2D, ptds)]
+fn copy_plane(
+    call: Call,
+    to: Address,
+    to_pitch: u64,
+    from: Address,
+    from_pitch: u64,
+    width: u64,
+    height: u64,
+    direction: Direction,
+) -> Result {
+    let (to, from) = (Pitched::plane(to.0, to_pitch), Pitched::plane(from.0, from_pitch));
+    call.perform(runtime_box(call, to, from, Extent::plane(width, height), direction)?)
+}
+
+#[entry(cudaMemcpy2DAsync, ptsz)]
+fn copy_plane_async(
+    call: Call,
+    to: Address,
+    to_pitch: u64,
+    from: Address,
+    from_pitch: u64,
+    width: u64,
+    height: u64,
+    direction: Direction,
+    stream: StreamHandle,
+) -> Result {
+    let (to, from) = (Pitched::plane(to.0, to_pitch), Pitched::plane(from.0, from_pitch));
+    call.submit(stream, runtime_box(call, to, from, Extent::plane(width, height), direction)?)
+}
+
+/// One end of the runtime's copy of a box.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct RuntimeEnd {
+    array: Address,
+    position: [u64; 3],
+    pointer: PitchedPointer,
+}
+
+impl RuntimeEnd {
+    fn start(self) -> Result<Pitched> {
+        if self.array.0 != 0 {
+            return Err(no_arrays());
+        }
+        Ok(Pitched::from(self.pointer).offset(self.position)?)
+    }
+}
+
+/// `cudaMemcpy3DParms`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct RuntimeBox {
+    from: RuntimeEnd,
+    to: RuntimeEnd,
+    extent: CudaExtent,
+    direction: Direction,
+}
+
+impl RuntimeBox {
+    pub fn work(self, call: Call) -> Result<Work> {
+        runtime_box(call, self.to.start()?, self.from.start()?, self.extent.into(), self.direction)
+    }
+
+    /// Parameters that give the same copy.
+    pub fn describing(copy: &Transfer) -> RuntimeBox {
+        let (to, from, Extent { width, height, depth }) = copy.geometry();
+        let end = |Pitched { address, pitch, rows }| RuntimeEnd {
+            array: Address(0),
+            position: [0; 3],
+            pointer: PitchedPointer { address: Address(address), pitch, width, height: rows },
+        };
+        let extent = CudaExtent { width, height, depth };
+        RuntimeBox { from: end(from), to: end(to), extent, direction: Direction::INFERRED }
+    }
+}
+
+#[entry(cudaMemcpy3D, ptds)]
+fn copy_box(call: Call, copy: In<RuntimeBox>) -> Result {
+    call.perform(copy.get()?.work(call)?)
+}
+
+#[entry(cudaMemcpy3DAsync, ptsz)]
+fn copy_box_async(call: Call, copy: In<RuntimeBox>, stream: StreamHandle) -> Result {
+    call.submit(stream, copy.get()?.work(call)?)
+}
+
+/// `cudaMemcpy3DPeerParms`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct PeerBox {
+    from: RuntimeEnd,
+    from_device: Ordinal,
+    to: RuntimeEnd,
+    to_device: Ordinal,
+    extent: CudaExtent,
+}
+
+#[entry(cudaMemcpy3DPeer, ptds)]
+fn copy_peer_box(call: Call, copy: In<PeerBox>) -> Result {
+    copy_peer_box_async(call, copy, Handle::NULL)
+}
+
+#[entry(cudaMemcpy3DPeerAsync, ptsz)]
+fn copy_peer_box_async(call: Call, copy: In<PeerBox>, stream: StreamHandle) -> Result {
+    let PeerBox { from, from_device, to, to_device, extent } = copy.get()?;
+    call.device_at(from_device).and(call.device_at(to_device))?;
+    call.submit(
+        stream,
+        RuntimeBox { from, to, extent, direction: Direction::ON_DEVICE }.work(call)?,
+    )
+}
+
+/// How the driver names the memory at one end of a copy.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct DriverMemory {
+    kind: u32,
+    host: Address,
+    device: Address,
+    array: Address,
+}
+
+impl DriverMemory {
+    fn start(self, pitch: u64, rows: u64, position: [u64; 3]) -> Result<(Pitched, Side)> {
+        const HOST: u32 = 1;
+        const DEVICE: u32 = 2;
+        const ARRAY: u32 = 3;
+        const UNIFIED: u32 = 4;
+        let (Address(address), side) = match self.kind {
+            HOST => (self.host, Side::Any),
+            DEVICE => (self.device, Side::Device),
+            UNIFIED => (self.device, Side::Any),
+            ARRAY => return Err(no_arrays()),
+            _ => return Err(invalid("there is no such type of memory")),
+        };
+        Ok((Pitched { address, pitch, rows }.offset(position)?, side))
+    }
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct DriverPlaneEnd {
+    x: u64,
+    y: u64,
+    memory: DriverMemory,
+    pitch: u64,
+}
+
+/// `CUDA_MEMCPY2D`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct DriverPlane {
+    from: DriverPlaneEnd,
+    to: DriverPlaneEnd,
+    width: u64,
+    height: u64,
+}
+
+impl DriverPlane {
+    fn work(self, call: Call) -> Result<Work> {
+        let start = |end: DriverPlaneEnd| end.memory.start(end.pitch, 0, [end.x, end.y, 0]);
+        transfer(call, start(self.to)?, start(self.from)?, Extent::plane(self.width, self.height))
+    }
+}
+
+#[entry(cuMemcpy2D_v2, cuMemcpy2DUnaligned_v2, ptds)]
+fn driver_copy_plane(call: Call, copy: In<DriverPlane>) -> Result {
+    call.perform(copy.get()?.work(call)?)
+}
+
+#[entry(cuMemcpy2DAsync_v2, ptsz)]
+fn driver_copy_plane_async(call: Call, copy: In<DriverPlane>, stream: StreamHandle) -> Result {
+    call.submit(stream, copy.get()?.work(call)?)
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct DriverBoxEnd {
+    position: [u64; 3],
+    mipmap_level: u64,
+    memory: DriverMemory,
+    reserved: Address,
+    pitch: u64,
+    rows: u64,
+}
+
+/// `CUDA_MEMCPY3D`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct DriverBox {
+    from: DriverBoxEnd,
+    to: DriverBoxEnd,
+    extent: CudaExtent,
+}
+
+impl DriverBox {
+    pub fn work(self, call: Call) -> Result<Work> {
+        let start = |end: DriverBoxEnd| end.memory.start(end.pitch, end.rows, end.position);
+        transfer(call, start(self.to)?, start(self.from)?, self.extent.into())
+    }
+}
+
+#[entry(cuMemcpy3D_v2, ptds)]
+fn driver_copy_box(call: Call, copy: In<DriverBox>) -> Result {
+    call.perform(copy.get()?.work(call)?)
+}
+
+#[entry(cuMemcpy3DAsync_v2, ptsz)]
+fn driver_copy_box_async(call: Call, copy: In<DriverBox>, stream: StreamHandle) -> Result {
+    call.submit(stream, copy.get()?.work(call)?)
+}

@@ -1,0 +1,123 @@
+//! Starting the driver, and finding out about the device.
+
+use warplift_gpu::{Attribute, Gpu};
+
+use super::prelude::*;
+use crate::contexts::{self, PRIMARY};
+use crate::process;
+
+/// The release of CUDA whose interfaces these are.
+pub(super) const CUDA_VERSION: i32 = 13000;
+
+pub(super) const UUID: [u8; 16] = *b"warplift-gpu-000";
+
+#[entry(cuInit)]
+fn init(_: Call, flags: u32) -> Result {
+    known_flags(flags, 0)?;
+    process::start().map(drop)
+}
+
+#[entry(cudaRuntimeGetVersion, cudaDriverGetVersion, cuDriverGetVersion)]
+fn version(_: Call, out: Out<i32>) -> Result {
+    out.set(CUDA_VERSION)
+}
+
+#[entry(cudaGetDeviceCount, cuDeviceGetCount)]
+fn count(call: Call, out: Out<i32>) -> Result {
+    call.device()?;
+    out.set(1)
+}
+
+#[entry(cuDeviceGet)]
+fn get(call: Call, out: Out<Ordinal>, device: Ordinal) -> Result {
+    call.device_at(device)?;
+    out.set(device)
+}
+
+#[entry(cudaGetDevice)]
+fn current(call: Call, out: Out<Ordinal>) -> Result {
+    get(call, out, Ordinal::FIRST)
+}
+
+#[entry(cudaChooseDevice)]
+fn choose(call: Call, out: Out<Ordinal>, wanted: In<u8>) -> Result {
+    wanted.get()?;
+    current(call, out)
+}
+
+#[entry(cudaSetDevice)]
+fn select(call: Call, device: Ordinal) -> Result {
+    call.device_at(device)?;
+    contexts::set_current(PRIMARY.handle);
+    contexts::current(call).map(drop)
+}
+
+#[entry(cudaSetValidDevices)]
+fn set_valid(call: Call, devices: In<Ordinal>, count: i32) -> Result {
+    let count = usize::try_from(count).map_err(|_| invalid("the count is negative"))?;
+    devices.array(count)?.iter().try_for_each(|&device| call.device_at(device).map(drop))
+}
+
+#[entry(cuDeviceGetName)]
+fn name(call: Call, out: Out<u8>, capacity: i32, device: Ordinal) -> Result {
+    out.set_text(&call.device_at(device)?.gpu().name, capacity.max(0) as usize).map(drop)
+}
+
+#[entry(cuDeviceGetUuid, cuDeviceGetUuid_v2)]
+fn uuid(call: Call, out: Out<[u8; 16]>, device: Ordinal) -> Result {
+    call.device_at(device)?;
+    out.set(UUID)
+}
+
+#[entry(cuDeviceTotalMem_v2)]
+fn total_memory(call: Call, out: Out<u64>, device: Ordinal) -> Result {
+    out.set(call.device_at(device)?.gpu().memory_bytes)
+}
+
+#[entry(cudaDeviceGetAttribute, cuDeviceGetAttribute)]
+fn attribute(call: Call, out: Out<i32>, attribute: i32, device: Ordinal) -> Result {
+    let value = call.device_at(device)?.gpu().numbered_attribute(attribute);
+    out.set(value.ok_or(invalid("there is no such attribute"))?)
+}
+
+#[entry(cuDeviceComputeCapability)]
+fn compute_capability(call: Call, major: Out<i32>, minor: Out<i32>, device: Ordinal) -> Result {
+    let gpu = call.device_at(device)?.gpu();
+    major.set(gpu.attribute(Attribute::ComputeCapabilityMajor))?;
+    minor.set(gpu.attribute(Attribute::ComputeCapabilityMinor))
+}
+
+fn pci_address(gpu: &Gpu) -> [u32; 3] {
+    [Attribute::PciDomainId, Attribute::PciBusId, Attribute::PciDeviceId]
+        .map(|part| gpu.limit(part))
+}
+
+#[entry(cudaDeviceGetPCIBusId, cuDeviceGetPCIBusId)]
+fn pci_bus_id(call: Call, out: Out<u8>, capacity: i32, device: Ordinal) -> Result {
+    let [domain, bus, slot] = pci_address(call.device_at(device)?.gpu());
+    let id = format!("{domain:04X}:{bus:02X}:{slot:02X}.0");
+    ensure(out.set_text(&id, capacity.max(0) as usize)? == id.len(), "the buffer is too short")
+}
+
+/// The id is `[domain:]bus:slot[.function]`, in hexadecimal.
+#[entry(cudaDeviceGetByPCIBusId, cuDeviceGetByPCIBusId)]
+fn by_pci_bus_id(call: Call, out: Out<Ordinal>, id: Text) -> Result {
+    let id = id.get()?.to_string_lossy();
+    let (address, function) = id.split_once('.').unwrap_or((&id, "0"));
+    let parts = address.split(':').chain([function]).map(|part| u32::from_str_radix(part, 16).ok());
+    let (address, function) = match parts.collect::<Option<Vec<_>>>().as_deref() {
+        Some(&[bus, slot, function]) => ([0, bus, slot], function),
+        Some(&[domain, bus, slot, function]) => ([domain, bus, slot], function),
+        _ => return Err(invalid("the text is not a PCI bus id")),
+    };
+    if (address, function) != (pci_address(call.gpu()?), 0) {
+        return Err(Error::new(Status::INVALID_DEVICE, "no device has that PCI bus id"));
+    }
+    out.set(Ordinal::FIRST)
+}
+
+/// With no profiler attached, these do nothing on a GPU either.
+#[entry(cudaProfilerStart, cudaProfilerStop, cuProfilerStart, cuProfilerStop)]
+fn switch_profiler(call: Call) -> Result {
+    call.context().map(drop)
+}

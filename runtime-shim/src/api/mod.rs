@@ -1,0 +1,54 @@
+//! The entry points, one file for each kind of object. `docs/api.md` says how to add one.
+
+mod channel;
+mod context;
+mod copy;
+mod copy_boxes;
+mod device;
+mod errors;
+mod event;
+mod fill;
+mod function;
+mod host_memory;
+mod image;
+mod jit;
+mod launch;
+mod legacy_launch;
+mod library;
+mod lookup;
+mod managed;
+mod memory;
+mod module;
+mod occupancy;
+mod peer;
+mod pointer;
+mod pool;
+mod properties;
+mod registration;
+mod stream;
+mod symbol;
+mod unsupported;
+
+use warplift_device::Id;
+
+/// What nearly every file here uses.
+mod prelude {
+    pub(super) use std::sync::Arc;
+
+    pub(super) use warplift_entry::entry;
+
+    pub(super) use crate::arguments::{Address, In, Out, Text, Untyped};
+    pub(super) use crate::call::{Api, Call, Ordinal};
+    pub(super) use crate::error::{Error, Result, ensure, invalid, known_flags, unsupported};
+    pub(super) use crate::handles::{Handle, Table};
+    pub(super) use crate::status::Status;
+}
+
+/// Makes stale the handles of everything that a context owned.
+pub(crate) fn forget_context(context: Id) {
+    stream::STREAMS.remove_where(|stream| stream.context().id() == context);
+    event::EVENTS.remove_where(|event| event.context().id() == context);
+    module::MODULES.remove_where(|module| module.context() == context);
+    function::FUNCTIONS.remove_where(|function| function.context() == context);
+    pointer::forget_notes_of(context);
+}

@@ -1,0 +1,149 @@
+//! What a pointer points to.
+
+use std::collections::BTreeMap;
+
+use parking_lot::Mutex;
+use warplift_device::{Allocation, Holder, Id, MemoryKind};
+
+use super::managed::PageAdvice;
+use super::prelude::*;
+use crate::contexts;
+
+/// The device number of memory that is on none.
+pub(super) const NO_DEVICE: i32 = -2;
+
+const UNREGISTERED_MEMORY: u32 = 0;
+const HOST_MEMORY: u32 = 1;
+const DEVICE_MEMORY: u32 = 2;
+const MANAGED_MEMORY: u32 = 3;
+
+/// What the program has said about an allocation, and may ask for again. None of it has an effect
+/// on results.
+#[derive(Default)]
+pub(super) struct Notes {
+    pub host_flags: u32,
+    pub pages: Vec<PageAdvice>,
+    has_blocking_copies: bool,
+}
+
+/// By allocation, each with the id of its context.
+static NOTES: Mutex<BTreeMap<Id, (Id, Notes)>> = Mutex::new(BTreeMap::new());
+
+pub(super) fn with_notes<R>(allocation: &Allocation, work: impl FnOnce(&mut Notes) -> R) -> R {
+    work(&mut NOTES.lock().entry(allocation.id).or_insert((allocation.context, Notes::default())).1)
+}
+
+pub(super) fn forget_notes(allocation: Id) {
+    NOTES.lock().remove(&allocation);
+}
+
+pub(super) fn forget_notes_of(context: Id) {
+    NOTES.lock().retain(|_, (owner, _)| *owner != context);
+}
+
+/// The part of `cudaPointerAttributes` that CUDA 12 and 13 share.
+#[repr(C)]
+struct RuntimeAttributes {
+    kind: u32,
+    device: i32,
+    on_device: Address,
+    on_host: Address,
+}
+
+#[entry(cudaPointerGetAttributes)]
+fn runtime_attributes(call: Call, out: Out<RuntimeAttributes>, address: Address) -> Result {
+    let null = Address(0);
+    let (kind, device, on_device, on_host) = match call.memory()?.find(address.0).map(|a| a.kind) {
+        None => (UNREGISTERED_MEMORY, NO_DEVICE, null, address),
+        Some(MemoryKind::Pinned) => (HOST_MEMORY, 0, address, address),
+        Some(MemoryKind::Device) => (DEVICE_MEMORY, 0, address, null),
+        Some(MemoryKind::Managed) => (MANAGED_MEMORY, 0, address, address),
+    };
+    out.set(RuntimeAttributes { kind, device, on_device, on_host })
+}
+
+const CONTEXT: u32 = 1;
+const MEMORY_TYPE: u32 = 2;
+const DEVICE_POINTER: u32 = 3;
+const HOST_POINTER: u32 = 4;
+const SYNC_MEMOPS: u32 = 6;
+const BUFFER_ID: u32 = 7;
+const IS_MANAGED: u32 = 8;
+const DEVICE_ORDINAL: u32 = 9;
+const RANGE_START: u32 = 11;
+const RANGE_SIZE: u32 = 12;
+const IS_MAPPED: u32 = 13;
+const IS_RDMA_CAPABLE: u32 = 15;
+const ACCESS_FLAGS: u32 = 16;
+const POOL: u32 = 17;
+const LAST_ATTRIBUTE: u32 = 21;
+
+/// Writes an attribute. Memory that is not CUDA's has zeros, and no device.
+fn write_attribute(
+    out: Out<Untyped>,
+    which: u32,
+    address: Address,
+    found: Option<Allocation>,
+) -> Result {
+    const READ_WRITE: u32 = 3;
+    let int = |of: &dyn Fn(Allocation) -> u32| out.cast().set(found.map_or(0, of));
+    let long = |of: &dyn Fn(Allocation) -> u64| out.cast().set(found.map_or(0, of));
+    match which {
+        CONTEXT => long(&|a| contexts::handle_of(a.context).bits()),
+        MEMORY_TYPE => {
+            int(&|a| if a.kind == MemoryKind::Pinned { HOST_MEMORY } else { DEVICE_MEMORY })
+        }
+        DEVICE_POINTER => long(&|_| address.0),
+        HOST_POINTER => long(&|a| if a.kind == MemoryKind::Device { 0 } else { address.0 }),
+        SYNC_MEMOPS => int(&|a| with_notes(&a, |notes| notes.has_blocking_copies).into()),
+        BUFFER_ID => long(&|a| a.id.0),
+        IS_MANAGED => int(&|a| (a.kind == MemoryKind::Managed).into()),
+        DEVICE_ORDINAL => out.cast().set(found.map_or(NO_DEVICE, |_| 0)),
+        RANGE_START => long(&|a| a.start),
+        RANGE_SIZE => long(&|a| a.bytes),
+        IS_MAPPED => int(&|_| 1),
+        IS_RDMA_CAPABLE => int(&|_| 0),
+        ACCESS_FLAGS => int(&|_| READ_WRITE),
+        POOL => long(&|a| match a.holder {
+            Holder::Pool(pool) => Handle::<()>::of(pool).bits(),
+            _ => 0,
+        }),
+        _ if (1..=LAST_ATTRIBUTE).contains(&which) => {
+            Err(unsupported(&format!("pointer attribute {which}")))
+        }
+        _ => Err(invalid("there is no such attribute")),
+    }
+}
+
+fn find(call: Call, address: Address) -> Result<Allocation> {
+    call.device()?.memory().find(address.0).ok_or(invalid("the address is not CUDA's"))
+}
+
+#[entry(cuPointerGetAttribute)]
+fn attribute(call: Call, out: Out<Untyped>, which: u32, address: Address) -> Result {
+    let allocation = find(call, address)?;
+    let is_absent = which == HOST_POINTER && allocation.kind == MemoryKind::Device;
+    ensure(!is_absent, "device memory has no host address")?;
+    write_attribute(out, which, address, Some(allocation))
+}
+
+#[entry(cuPointerGetAttributes)]
+fn attributes(
+    call: Call,
+    count: u32,
+    which: In<u32>,
+    outs: In<Out<Untyped>>,
+    address: Address,
+) -> Result {
+    let found = call.device()?.memory().find(address.0);
+    let mut requests = which.array(count as usize)?.iter().zip(outs.array(count as usize)?);
+    requests.try_for_each(|(&which, &out)| write_attribute(out, which, address, found))
+}
+
+#[entry(cuPointerSetAttribute)]
+fn set_attribute(call: Call, value: In<u32>, which: u32, address: Address) -> Result {
+    ensure(which == SYNC_MEMOPS, "the attribute cannot be set")?;
+    let is_set = value.get()? != 0;
+    with_notes(&find(call, address)?, |notes| notes.has_blocking_copies = is_set);
+    Ok(())
+}

@@ -1,0 +1,273 @@
+//! Streams, and the host functions and memory operations that they can hold.
+
+use std::collections::BTreeMap;
+
+use parking_lot::Mutex;
+use warplift_device::{Comparison, Id, Ordering, Stream, Word, Work};
+
+use super::launch::{AttributeValue, attribute};
+use super::prelude::*;
+use crate::call::DefaultStream;
+use crate::contexts::{self, ContextHandle};
+
+pub(super) type StreamHandle = Handle<Stream>;
+
+pub(super) static STREAMS: Table<Stream> = Table::new();
+
+/// The attributes that have been set, by stream and attribute. None of them affects a result.
+static HINTS: Mutex<BTreeMap<(Id, u32), AttributeValue>> = Mutex::new(BTreeMap::new());
+
+const LEGACY: StreamHandle = Handle::from_bits(1);
+const PER_THREAD: StreamHandle = Handle::from_bits(2);
+const NON_BLOCKING: u32 = 1;
+
+thread_local! {
+    static OWN_STREAM: Id = Id::fresh();
+}
+
+impl Call {
+    /// The stream that a handle names, in a context that has had no fault.
+    pub(super) fn stream(self, handle: StreamHandle) -> Result<Stream> {
+        let default = match self.default_stream {
+            DefaultStream::Legacy => LEGACY,
+            DefaultStream::PerThread => PER_THREAD,
+        };
+        let handle = if handle == Handle::NULL { default } else { handle };
+        if handle == LEGACY {
+            return Ok(Stream::legacy(self.context()?));
+        }
+        if handle == PER_THREAD {
+            return Ok(Stream::new(self.context()?, OWN_STREAM.with(|id| *id), Ordering::Blocking));
+        }
+        self.device()?;
+        let stream = STREAMS.get(handle)?;
+        stream.context().check()?;
+        Ok(stream)
+    }
+
+    /// Queues work in a stream.
+    pub(super) fn submit(self, stream: StreamHandle, work: Work) -> Result {
+        Ok(self.stream(stream)?.submit(work)?)
+    }
+
+    /// Does work in the default stream, as the calls without "Async" do.
+    pub(super) fn perform(self, work: Work) -> Result {
+        Ok(self.stream(Handle::NULL)?.perform(work)?)
+    }
+}
+
+#[entry(cudaStreamCreate)]
+fn create(call: Call, out: Out<StreamHandle>) -> Result {
+    create_with_flags(call, out, 0)
+}
+
+#[entry(cudaStreamCreateWithFlags, cuStreamCreate)]
+fn create_with_flags(call: Call, out: Out<StreamHandle>, flags: u32) -> Result {
+    create_with_priority(call, out, flags, 0)
+}
+
+#[entry(cudaStreamCreateWithPriority, cuStreamCreateWithPriority)]
+fn create_with_priority(call: Call, out: Out<StreamHandle>, flags: u32, priority: i32) -> Result {
+    let context = call.context()?;
+    known_flags(flags, NON_BLOCKING)?;
+    let ordering = if flags == NON_BLOCKING { Ordering::NonBlocking } else { Ordering::Blocking };
+    let stream = Stream::new(context, Id::fresh(), ordering).with_priority(priority);
+    out.set_with(|| Ok(STREAMS.insert(stream.id(), stream)))
+}
+
+#[entry(cudaStreamDestroy, cuStreamDestroy, cuStreamDestroy_v2)]
+fn destroy(call: Call, stream: StreamHandle) -> Result {
+    call.device()?;
+    let id = STREAMS.remove(stream)?.id();
+    HINTS.lock().retain(|&(stream, _), _| stream != id);
+    Ok(())
+}
+
+#[entry(cudaStreamQuery, cuStreamQuery, ptsz)]
+fn query(call: Call, stream: StreamHandle) -> Result {
+    Ok(call.stream(stream)?.query()?)
+}
+
+#[entry(cudaStreamSynchronize, cuStreamSynchronize, ptsz)]
+fn synchronize(call: Call, stream: StreamHandle) -> Result {
+    Ok(call.stream(stream)?.synchronize()?)
+}
+
+#[entry(cudaDeviceGetStreamPriorityRange, cuCtxGetStreamPriorityRange)]
+fn priority_range(call: Call, least: Out<i32>, greatest: Out<i32>) -> Result {
+    greatest.set_if_wanted(call.gpu()?.greatest_stream_priority);
+    least.set_if_wanted(0);
+    Ok(())
+}
+
+#[entry(cudaStreamGetPriority, cuStreamGetPriority, ptsz)]
+fn priority(call: Call, stream: StreamHandle, out: Out<i32>) -> Result {
+    out.set(call.stream(stream)?.priority())
+}
+
+#[entry(cudaStreamGetFlags, cuStreamGetFlags, ptsz)]
+fn flags(call: Call, stream: StreamHandle, out: Out<u32>) -> Result {
+    out.set(if call.stream(stream)?.ordering() == Ordering::NonBlocking { NON_BLOCKING } else { 0 })
+}
+
+#[entry(cudaStreamGetId, cuStreamGetId, ptsz)]
+fn id(call: Call, stream: StreamHandle, out: Out<u64>) -> Result {
+    out.set(call.stream(stream)?.id().0)
+}
+
+#[entry(cudaStreamGetDevice, cuStreamGetDevice, ptsz)]
+fn device(call: Call, stream: StreamHandle, out: Out<Ordinal>) -> Result {
+    call.stream(stream)?;
+    out.set(Ordinal::FIRST)
+}
+
+#[entry(cuStreamGetCtx, ptsz)]
+fn context(call: Call, stream: StreamHandle, out: Out<ContextHandle>) -> Result {
+    out.set(contexts::handle_of(call.stream(stream)?.context().id()))
+}
+
+#[entry(cuStreamGetCtx_v2, ptsz)]
+fn contexts(
+    call: Call,
+    stream: StreamHandle,
+    out: Out<ContextHandle>,
+    green: Out<Address>,
+) -> Result {
+    green.set_if_wanted(Address(0));
+    context(call, stream, out)
+}
+
+const STREAM_ATTRIBUTES: [u32; 5] = [
+    attribute::ACCESS_POLICY_WINDOW,
+    attribute::SYNCHRONIZATION_POLICY,
+    attribute::PRIORITY,
+    attribute::MEMORY_DOMAIN_MAP,
+    attribute::MEMORY_DOMAIN,
+];
+
+fn read_attribute(stream: &Stream, which: u32) -> Result<AttributeValue> {
+    const AUTOMATIC_POLICY: u32 = 1;
+    ensure(STREAM_ATTRIBUTES.contains(&which), "a stream has no such attribute")?;
+    let unset = match which {
+        attribute::PRIORITY => return Ok(AttributeValue::of(stream.priority().cast_unsigned())),
+        attribute::SYNCHRONIZATION_POLICY => AttributeValue::of(AUTOMATIC_POLICY),
+        _ => AttributeValue::of(0),
+    };
+    Ok(HINTS.lock().get(&(stream.id(), which)).copied().unwrap_or(unset))
+}
+
+fn write_attribute(stream: &Stream, which: u32, value: AttributeValue) -> Result {
+    ensure(STREAM_ATTRIBUTES.contains(&which), "a stream has no such attribute")?;
+    if which != attribute::PRIORITY {
+        HINTS.lock().insert((stream.id(), which), value);
+    } else if STREAMS.find(Handle::of(stream.id())).is_some() {
+        STREAMS.insert(stream.id(), stream.clone().with_priority(value.words[0].cast_signed()));
+    }
+    Ok(())
+}
+
+#[entry(cudaStreamGetAttribute, cuStreamGetAttribute, ptsz)]
+fn get_attribute(call: Call, stream: StreamHandle, which: u32, out: Out<AttributeValue>) -> Result {
+    out.set(read_attribute(&call.stream(stream)?, which)?)
+}
+
+#[entry(cudaStreamSetAttribute, cuStreamSetAttribute, ptsz)]
+fn set_attribute(
+    call: Call,
+    stream: StreamHandle,
+    which: u32,
+    value: In<AttributeValue>,
+) -> Result {
+    write_attribute(&call.stream(stream)?, which, value.get()?)
+}
+
+#[entry(cudaStreamCopyAttributes, cuStreamCopyAttributes, ptsz)]
+fn copy_attributes(call: Call, to: StreamHandle, from: StreamHandle) -> Result {
+    let (to, from) = (call.stream(to)?, call.stream(from)?);
+    let copy = |which| write_attribute(&to, which, read_attribute(&from, which)?);
+    STREAM_ATTRIBUTES.into_iter().try_for_each(copy)
+}
+
+/// `cudaHostFn_t`. Calling it with the data that came with it is what the program asked for.
+pub(super) type HostFn = Option<extern "C" fn(Address)>;
+
+/// A host function is skipped once its context has faulted.
+pub(super) fn host_work(function: HostFn, data: Address) -> Result<Work> {
+    let function = function.ok_or(invalid("the function is null"))?;
+    Ok(Work::Host(Arc::new(move |health| health.into_iter().for_each(|()| function(data)))))
+}
+
+#[entry(cudaLaunchHostFunc, cuLaunchHostFunc, ptsz)]
+fn launch_host_function(
+    call: Call,
+    stream: StreamHandle,
+    function: HostFn,
+    data: Address,
+) -> Result {
+    call.submit(stream, host_work(function, data)?)
+}
+
+type Callback = Option<extern "C" fn(StreamHandle, Status, Address)>;
+
+#[entry(cudaStreamAddCallback, cuStreamAddCallback, ptsz)]
+fn add_callback(
+    call: Call,
+    stream: StreamHandle,
+    callback: Callback,
+    data: Address,
+    flags: u32,
+) -> Result {
+    known_flags(flags, 0)?;
+    let callback = callback.ok_or(invalid("the function is null"))?;
+    let tell = move |health: warplift_device::Result<()>| {
+        callback(stream, health.map_or_else(|e| Error::from(e).status, |()| Status::SUCCESS), data);
+    };
+    call.submit(stream, Work::Host(Arc::new(tell)))
+}
+
+fn wait_for_value<T: Into<u64>>(
+    call: Call,
+    stream: StreamHandle,
+    at: Address,
+    value: T,
+    flags: u32,
+) -> Result {
+    let comparisons = [Comparison::AtLeast, Comparison::Equal, Comparison::And, Comparison::Nor];
+    let &comparison = comparisons.get(flags as usize).ok_or(invalid("a flag is unknown"))?;
+    call.submit(
+        stream,
+        Work::WaitUntil(Word::at::<T>(call.memory()?, at.0)?, comparison, value.into()),
+    )
+}
+
+fn write_value<T: Into<u64>>(
+    call: Call,
+    stream: StreamHandle,
+    at: Address,
+    value: T,
+    flags: u32,
+) -> Result {
+    const NO_BARRIER_NEEDED: u32 = 1;
+    known_flags(flags, NO_BARRIER_NEEDED)?;
+    call.submit(stream, Work::Write(Word::at::<T>(call.memory()?, at.0)?, value.into()))
+}
+
+#[entry(cuStreamWaitValue32, cuStreamWaitValue32_v2, ptsz)]
+fn wait_for_32(call: Call, stream: StreamHandle, at: Address, value: u32, flags: u32) -> Result {
+    wait_for_value(call, stream, at, value, flags)
+}
+
+#[entry(cuStreamWaitValue64, cuStreamWaitValue64_v2, ptsz)]
+fn wait_for_64(call: Call, stream: StreamHandle, at: Address, value: u64, flags: u32) -> Result {
+    wait_for_value(call, stream, at, value, flags)
+}
+
+#[entry(cuStreamWriteValue32, cuStreamWriteValue32_v2, ptsz)]
+fn write_32(call: Call, stream: StreamHandle, at: Address, value: u32, flags: u32) -> Result {
+    write_value(call, stream, at, value, flags)
+}
+
+#[entry(cuStreamWriteValue64, cuStreamWriteValue64_v2, ptsz)]
+fn write_64(call: Call, stream: StreamHandle, at: Address, value: u64, flags: u32) -> Result {
+    write_value(call, stream, at, value, flags)
+}

@@ -1,0 +1,139 @@
+//! The wrapper around every entry point, and what differs between the runtime and the driver.
+
+use std::cell::Cell;
+use std::fmt::Debug;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use warplift_device::{Context, Device, Memory};
+use warplift_gpu::Gpu;
+
+use crate::error::{Error, Result, Volume};
+use crate::status::Status;
+use crate::{console, contexts, failure, process};
+
+thread_local! {
+    /// What `cudaGetLastError` will return.
+    pub(crate) static LAST_ERROR: Cell<Status> = const { Cell::new(Status::SUCCESS) };
+}
+
+/// Which library an entry point belongs to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Api {
+    /// It starts the device and its primary context by itself, and remembers errors.
+    Runtime,
+    /// It leaves both to the program.
+    Driver,
+}
+
+/// What the null stream stands for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum DefaultStream {
+    Legacy,
+    PerThread,
+}
+
+/// The entry point that a program called.
+#[derive(Clone, Copy)]
+pub(crate) struct Call {
+    pub name: &'static str,
+    pub api: Api,
+    pub default_stream: DefaultStream,
+}
+
+/// A `CUdevice`, or the runtime's device number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub(crate) struct Ordinal(pub i32);
+
+impl Ordinal {
+    /// The only device.
+    pub const FIRST: Ordinal = Ordinal(0);
+}
+
+impl Call {
+    pub const fn named(name: &'static str) -> Call {
+        let api = match name.as_bytes() {
+            [b'c', b'u', b'A'..=b'Z', ..] => Api::Driver,
+            _ => Api::Runtime,
+        };
+        let default_stream = match name.as_bytes() {
+            [.., b'_', b'p', b't', _, _] => DefaultStream::PerThread,
+            _ => DefaultStream::Legacy,
+        };
+        Call { name, api, default_stream }
+    }
+
+    pub fn device(self) -> Result<&'static Arc<Device>> {
+        match self.api {
+            Api::Runtime => process::start(),
+            Api::Driver => process::started(),
+        }
+    }
+
+    pub fn device_at(self, ordinal: Ordinal) -> Result<&'static Arc<Device>> {
+        let device = self.device()?;
+        if ordinal != Ordinal::FIRST {
+            return Err(Error::new(Status::INVALID_DEVICE, "there is only device 0"));
+        }
+        Ok(device)
+    }
+
+    pub fn gpu(self) -> Result<&'static Gpu> {
+        Ok(self.device()?.gpu())
+    }
+
+    /// The device's memory, for a call that needs a sound context.
+    pub fn memory(self) -> Result<&'static Memory> {
+        self.context()?;
+        Ok(self.device()?.memory())
+    }
+
+    /// The thread's current context, which must have had no fault.
+    pub fn context(self) -> Result<Arc<Context>> {
+        let context = contexts::current(self)?.context()?;
+        context.check()?;
+        Ok(context)
+    }
+}
+
+/// Runs the body of an entry point: traces it, stops its panics and turns its error into a status.
+pub(crate) fn api_call(
+    call: Call,
+    arguments: &[(&str, &dyn Debug)],
+    body: &dyn Fn(Call) -> Result,
+) -> Status {
+    let traced = || {
+        console::start_log();
+        let result = body(call);
+        match &result {
+            Ok(()) => tracing::trace!("{}", describe(call, arguments)),
+            Err(Error { status, reason, .. }) => {
+                tracing::debug!("{} = {status:?}: {reason}", describe(call, arguments));
+            }
+        }
+        result
+    };
+    let panicked = |_| {
+        let reason = format!("internal error in {}", call.name);
+        Err(Error::new(Status::UNKNOWN, reason).at(Volume::Failure))
+    };
+    let Err(error) = catch_unwind(AssertUnwindSafe(traced)).unwrap_or_else(panicked) else {
+        return Status::SUCCESS;
+    };
+    match error.volume {
+        Volume::Quiet => {}
+        Volume::Warning => console::warn(&error.reason),
+        Volume::Failure => failure::report(&error.reason),
+    }
+    if call.api == Api::Runtime && error.status != Status::NOT_READY {
+        LAST_ERROR.set(error.status);
+    }
+    error.status
+}
+
+fn describe(call: Call, arguments: &[(&str, &dyn Debug)]) -> String {
+    let arguments: Vec<_> =
+        arguments.iter().map(|(name, value)| format!("{name}: {value:?}")).collect();
+    format!("{}({})", call.name, arguments.join(", "))
+}

@@ -1,0 +1,75 @@
+//! The one device of the process: its start at the first real CUDA call, forks, and exit.
+
+use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+use std::{env, thread};
+
+use warplift_device::Device;
+use warplift_gpu::Gpu;
+
+use crate::console::{CONSOLE, warn};
+use crate::contexts;
+use crate::error::{Error, Result, Volume};
+use crate::status::Status;
+
+/// How long work that is in flight at exit may go on, so that its faults are still reported.
+const EXIT_GRACE: Duration = Duration::from_secs(2);
+
+static DEVICE: OnceLock<Result<Arc<Device>>> = OnceLock::new();
+
+/// Whether this is a child forked after the start. It has the device's locks and not its threads.
+static IS_FORKED: AtomicBool = AtomicBool::new(false);
+
+/// The device, which is started if it has not been.
+pub(crate) fn start() -> Result<&'static Arc<Device>> {
+    if IS_FORKED.load(Ordering::Relaxed) {
+        let reason = "CUDA cannot be used in a child that was forked after its parent used it";
+        return Err(Error::new(Status::NOT_INITIALIZED, reason).at(Volume::Warning));
+    }
+    let device = DEVICE.get_or_init(|| {
+        let device = Device::new(Gpu::h100(), threads()?, CONSOLE)?;
+        // SAFETY: both handlers are plain functions of a library that is never unloaded.
+        unsafe {
+            libc::pthread_atfork(None, None, Some(note_fork));
+            libc::atexit(wind_down);
+        }
+        Ok(device)
+    });
+    device.as_ref().map_err(Error::clone)
+}
+
+/// The device, if it has been started.
+pub(crate) fn started() -> Result<&'static Arc<Device>> {
+    DEVICE
+        .get()
+        .ok_or_else(|| Error::new(Status::NOT_INITIALIZED, "cuInit has not been called"))?;
+    start()
+}
+
+pub(crate) fn is_forked() -> bool {
+    IS_FORKED.load(Ordering::Relaxed)
+}
+
+fn threads() -> Result<NonZeroUsize> {
+    let Some(text) = env::var_os("WARPLIFT_THREADS").filter(|text| !text.is_empty()) else {
+        return Ok(thread::available_parallelism().unwrap_or(NonZeroUsize::MIN));
+    };
+    text.to_str().and_then(|text| text.parse().ok()).ok_or_else(|| {
+        let reason = format!("WARPLIFT_THREADS is {text:?}, and must be a whole number from 1 up");
+        Error::new(Status::NOT_INITIALIZED, reason).at(Volume::Failure)
+    })
+}
+
+extern "C" fn note_fork() {
+    IS_FORKED.store(true, Ordering::Relaxed);
+}
+
+extern "C" fn wind_down() {
+    let Ok(device) = started() else { return };
+    if !device.prepare_for_exit(EXIT_GRACE) {
+        warn(&"the program exited with work still running, which was cancelled");
+    }
+    contexts::all().iter().for_each(|context| context.flush_output());
+}
