@@ -22,6 +22,11 @@ pub(crate) struct Span<'a> {
 }
 
 impl Span<'_> {
+    /// The empty span at `offset`.
+    pub fn at(offset: usize) -> Self {
+        Self { offset, text: "" }
+    }
+
     /// The part that lies at `offsets` of the module.
     pub fn part(self, offsets: Range<usize>) -> Self {
         let text = &self.text[offsets.start - self.offset..offsets.end - self.offset];
@@ -35,7 +40,7 @@ impl Span<'_> {
 
     /// The PTX here needs `feature`, which the IR cannot express.
     pub fn unsupported(self, feature: impl fmt::Display) -> Error {
-        let message = format!("warplift does not support {feature}");
+        let message = format!("warplift does not support {feature}; see docs/ptx.md");
         Error { kind: DiagnosticKind::Unsupported, offset: self.offset, message }
     }
 }

@@ -15,6 +15,8 @@ pub(crate) const VARIABLE_BYTES: Limit = Limit { most: 1 << 36, what: "bytes in 
 pub(crate) const INITIAL_BYTES: Limit =
     Limit { most: 1 << 28, what: "initialised bytes in a module" };
 pub(crate) const REGISTERS: Limit = Limit { most: 1 << 22, what: "registers in a function" };
+pub(crate) const RANGE_NAME_BYTES: Limit =
+    Limit { most: 128, what: "bytes in the name of a range" };
 pub(crate) const BRANCH_TARGETS: Limit =
     Limit { most: 1 << 20, what: "indirect branch targets in a function" };
 
@@ -25,5 +27,28 @@ impl Limit {
             return Err(span.unsupported(format_args!("more than {} {}", self.most, self.what)));
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manual_states_every_limit() {
+        let manual = include_str!("../../docs/ptx.md").replace(',', "");
+        let limits = [
+            MODULE_BYTES,
+            NESTING,
+            GLOBALS,
+            VARIABLE_BYTES,
+            INITIAL_BYTES,
+            REGISTERS,
+            RANGE_NAME_BYTES,
+            BRANCH_TARGETS,
+        ];
+        for Limit { most, what } in limits {
+            assert!(manual.contains(&format!("| {most} | {what} |")), "{most} {what}");
+        }
     }
 }

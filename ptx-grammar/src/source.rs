@@ -22,7 +22,7 @@ impl Source {
         let bytes = &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())];
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         let mut source = Self { name: name.to_owned(), text: String::new(), line_starts: vec![0] };
-        let start = Span { offset: 0, text: "" };
+        let start = Span::at(0);
         MODULE_BYTES.check(bytes.len() as u64, start).map_err(|error| source.diagnose(error))?;
         source.text = String::from_utf8_lossy(bytes).into_owned();
         let breaks = memchr::memchr_iter(b'\n', source.text.as_bytes());

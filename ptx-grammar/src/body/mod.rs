@@ -3,9 +3,9 @@
 pub(crate) mod flow;
 pub(crate) mod names;
 
-use std::rc::Rc;
+use std::ops::Range;
 
-use warplift_ir::{Body, DiagnosticKind, FunctionId, Linkage, Location, SourceLine, Space};
+use warplift_ir::{Body, DiagnosticKind, FunctionId, Location, SourceLine, Space};
 
 use self::flow::Flow;
 use self::names::{Binding, Names};
@@ -92,54 +92,56 @@ impl<'a> Builder<'a> {
 
     fn variables(&mut self, node: &Node<'a>) -> Result<()> {
         let element = Shape::read(node)?;
-        let is_static = matches!(element.storage, Storage::Memory(Space::Global | Space::Const))
-            || declaration::linkage(node) == Linkage::External;
+        if let Some(linkage) = node.find(Rule::linkage).map(|linkage| linkage.span()) {
+            return Err(linkage.invalid(format!("{linkage} does not apply inside a function")));
+        }
+        let mut outcome = Ok(());
         for declarator in node.all(Rule::declarator) {
             let name = declarator.nth(0).span();
-            if is_static {
-                let kind = "`.global`, `.const` and `.extern` variables inside a function";
-                self.names.bind(name, Binding::Unsupported(kind))?;
-                continue;
+            match self.variable(&declarator, element) {
+                Err(refusal) if refusal.kind == DiagnosticKind::Unsupported => {
+                    self.names.declare_refused(name);
+                    outcome = outcome.and(Err(refusal));
+                }
+                declared => declared?,
             }
-            if let Some(value) = initializer::find(&declarator) {
-                return Err(value.span().invalid(format!("{name} cannot have an initial value")));
-            }
-            let shape = element.array(&declaration::dimensions(&declarator)?, name);
-            // A refused variable is still declared, or its uses would look like mistakes.
-            self.names.declare(
-                name,
-                declaration::range(&declarator)?,
-                *shape.as_ref().unwrap_or(&element),
-            )?;
-            shape?;
         }
-        Ok(())
+        outcome
+    }
+
+    fn variable(&mut self, declarator: &Node<'a>, element: Shape) -> Result<()> {
+        let name = declarator.nth(0).span();
+        if let Storage::Memory(Space::Global | Space::Const) = element.storage {
+            return Err(name.unsupported("`.global` and `.const` variables inside a function"));
+        }
+        if let Some(value) = initializer::find(declarator) {
+            return Err(value.span().invalid(format!("{name} cannot have an initial value")));
+        }
+        let shape = element.array(&declaration::dimensions(declarator)?, name)?;
+        shape.check_complete(name)?;
+        self.names.declare(name, declaration::range(declarator)?, shape)
     }
 
     fn labelled(&mut self, node: &Node<'a>) -> Result<()> {
         let name = node.nth(0).span();
         let Some(directive) = node.children().nth(1) else { return self.flow.label(name) };
         let binding = match directive.rule() {
-            Rule::prototype => Binding::Prototype(Rc::new(Signature::read(&directive)?)),
+            Rule::prototype => Binding::Prototype(Signature::read(&directive)?),
             Rule::call_targets => {
                 let functions = directive.children().map(|it| self.outline.function(it.span()));
                 let first = functions.collect::<Result<Vec<_>>>()?[0];
-                Binding::Prototype(Rc::new(self.outline.heads[first.index()].signature.clone()))
+                Binding::Prototype(self.outline.heads[first.index()].signature.clone())
             }
             _ => {
-                let targets = directive
-                    .children()
-                    .map(|target| Ok((target.nth(0).span(), declaration::range(&target)?)))
-                    .collect::<Result<Vec<_>>>()?;
-                match self.flow.mention_all(&targets) {
-                    Ok(mentions) => Binding::BranchTargets(mentions),
-                    Err(refusal) => {
-                        self.names.bind(name, Binding::Unsupported("so many branch targets"))?;
-                        return Err(refusal);
-                    }
-                }
+                let mentions = self.branch_targets(&directive);
+                Binding::BranchTargets(mentions.inspect_err(|_| self.names.declare_refused(name))?)
             }
         };
         self.names.bind(name, binding)
+    }
+
+    fn branch_targets(&mut self, directive: &Node<'a>) -> Result<Range<usize>> {
+        let target = |node: Node<'a>| Ok((node.nth(0).span(), declaration::range(&node)?));
+        self.flow.mention_all(&directive.children().map(target).collect::<Result<Vec<_>>>()?)
     }
 }

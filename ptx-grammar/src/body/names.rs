@@ -1,10 +1,10 @@
 //! Nested scopes of registers and variables.
 
 use std::ops::Range;
-use std::rc::Rc;
+use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-use warplift_ir::{Block, Body, FunctionId, Reg, Register, Slot, Symbol, Type, VariableId};
+use rustc_hash::{FxHashMap, FxHashSet};
+use warplift_ir::{Block, Body, FunctionId, Reg, Register, Slot, Space, Symbol, Type, VariableId};
 
 use crate::error::{Result, Span};
 use crate::limits::REGISTERS;
@@ -20,7 +20,7 @@ pub(crate) enum Binding {
     Variable(Symbol, Shape),
     Function(FunctionId),
     /// A `.callprototype` or `.calltargets`.
-    Prototype(Rc<Signature>),
+    Prototype(Arc<Signature>),
     /// A `.branchtargets`, as mentions of labels.
     BranchTargets(Range<usize>),
     /// A declaration that the IR cannot hold, by the name of its kind.
@@ -51,11 +51,13 @@ pub(crate) struct Names<'a> {
     scopes: Vec<Scope<'a>>,
     body: Body,
     carry: Option<Reg>,
+    refused: FxHashSet<&'a str>,
 }
 
 impl<'a> Names<'a> {
     pub fn new(outline: &'a Outline) -> Self {
-        Self { outline, scopes: vec![Scope::default()], body: Body::default(), carry: None }
+        let (scopes, refused) = (vec![Scope::default()], FxHashSet::default());
+        Self { outline, scopes, body: Body::default(), carry: None, refused }
     }
 
     pub fn into_body(self, blocks: Vec<Block>) -> Body {
@@ -71,13 +73,11 @@ impl<'a> Names<'a> {
         self.scopes.pop();
     }
 
-    /// Declares the parameters and results, in a scope around that of the body.
     pub fn declare_signature(&mut self, signature: &'a Signature) -> Result<()> {
         let name = |it: &'a Parameter| Span { offset: it.offset, text: &it.name };
         for parameter in signature.params.iter().chain(&signature.results) {
             self.declare(name(parameter), None, parameter.shape)?;
         }
-        self.open_scope();
         let mut slots = |list: &'a [Parameter]| -> Result<Vec<Slot>> {
             list.iter().map(|parameter| Ok(self.slot(name(parameter))?.0)).collect()
         };
@@ -96,10 +96,16 @@ impl<'a> Names<'a> {
             return self.insert(name, single);
         };
         let family = Family { shape, count, members: FxHashMap::default() };
-        match self.innermost().families.insert(name.text, family) {
-            Some(_) => Err(declared_twice(name)),
-            None => REGISTERS.check(count.into(), name),
-        }
+        REGISTERS.check(count.into(), name)?;
+        self.innermost()
+            .families
+            .insert(name.text, family)
+            .map_or(Ok(()), |_| Err(declared_twice(name)))
+    }
+
+    /// Keeps the uses of a refused declaration, single or range, from looking like mistakes.
+    pub fn declare_refused(&mut self, name: Span<'a>) {
+        self.refused.insert(name.text);
     }
 
     pub fn bind(&mut self, name: Span<'a>, binding: Binding) -> Result<()> {
@@ -124,6 +130,11 @@ impl<'a> Names<'a> {
     /// What `name` stands for here, if it is declared.
     pub fn find(&mut self, name: &str) -> Option<Binding> {
         let numbered = numbered(name);
+        if self.refused.contains(name)
+            || numbered.is_some_and(|(prefix, _)| self.refused.contains(prefix))
+        {
+            return Some(Binding::Unsupported("this declaration"));
+        }
         for scope in self.scopes.iter_mut().rev() {
             if let Some((prefix, index)) = numbered
                 && let Some(Family { shape, count, members }) = scope.families.get_mut(prefix)
@@ -166,7 +177,7 @@ impl<'a> Names<'a> {
         match self.resolve(name)? {
             Binding::Register(reg) => Ok((Slot::Reg(reg), self.ty(reg).bytes().into())),
             Binding::Variable(Symbol::Variable(id), shape)
-                if shape.storage == Storage::Memory(warplift_ir::Space::Param) =>
+                if shape.storage == Storage::Memory(Space::Param) =>
             {
                 Ok((Slot::Variable(id), shape.size))
             }
@@ -175,6 +186,16 @@ impl<'a> Names<'a> {
             }
             _ => Err(name.invalid(format!("{name} is not a register or a `.param` variable"))),
         }
+    }
+
+    /// Whether `symbol` is one of the function's own parameters, which are read-only.
+    pub fn is_input(&self, symbol: Symbol) -> bool {
+        // Parameters are declared first, so their ids are the lowest.
+        let last = self.body.params.iter().rev().find_map(|slot| match slot {
+            Slot::Variable(id) => Some(*id),
+            Slot::Reg(_) => None,
+        });
+        matches!(symbol, Symbol::Variable(id) if Some(id) <= last)
     }
 
     pub fn ty(&self, reg: Reg) -> Type {

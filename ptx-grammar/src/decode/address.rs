@@ -5,7 +5,7 @@ use warplift_ir::{Compute, IntOp, Op, Operand, ProductPart, Reg, Space, Symbol, 
 use super::Decoder;
 use super::convert::between_integers;
 use super::modifiers::SPACES;
-use super::operands::{Fit, expected, name_of, select};
+use super::operands::{expected, name_of, select};
 use crate::body::names::Binding;
 use crate::error::{Result, Span};
 use crate::syntax::declaration::{Shape, Storage};
@@ -53,18 +53,27 @@ impl Decoder<'_, '_> {
 
     fn address_register(&mut self, reg: Reg, space: Space, name: Span) -> Result<Operand> {
         let ty = self.body.names.ty(reg);
-        let is_window = !matches!(space, Space::Generic | Space::Global);
-        match ty.bits() {
-            64 if ty.is_integer() => Ok(Operand::Reg(reg)),
-            32 if ty.is_integer() && is_window => Ok(Operand::Reg(reg)),
-            8 | 16 if ty.is_integer() && is_window => {
-                let widen = between_integers(Type::U32, types::unsigned(ty));
-                Ok(self.step(Type::U32, widen, &[Operand::Reg(reg)]))
+        let width =
+            if matches!(space, Space::Generic | Space::Global) { Type::U64 } else { Type::U32 };
+        if !ty.is_integer() || (ty.bits(), width) == (32, Type::U64) {
+            let ty = types::name(ty);
+            return Err(name.invalid(format!("{name} is `.{ty}`, which cannot hold this address")));
+        }
+        Ok(match ty.bits() {
+            32 | 64 => Operand::Reg(reg),
+            _ => {
+                self.step(width, between_integers(width, types::unsigned(ty)), &[Operand::Reg(reg)])
             }
-            _ => Err(name.invalid(format!(
-                "{name} is `.{}`, which cannot hold this address",
-                types::name(ty)
-            ))),
+        })
+    }
+
+    /// `call` and `isspacep` may have a 32-bit pointer even in a 64-bit module.
+    pub(super) fn refuse_short_pointer(&mut self, arg: &Arg) -> Result<()> {
+        match arg.name().and_then(|name| self.body.names.find(name.text)) {
+            Some(Binding::Register(reg)) if self.body.names.ty(reg).bits() == 32 => {
+                Err(arg.span.unsupported("32-bit generic addresses"))
+            }
+            _ => Ok(()),
         }
     }
 
@@ -79,7 +88,7 @@ impl Decoder<'_, '_> {
     }
 
     /// `array[index]`, where the index counts elements.
-    pub(super) fn element(&mut self, name: Span, index: &Arg, space: Space) -> Result<Address> {
+    fn element(&mut self, name: Span, index: &Arg, space: Space) -> Result<Address> {
         let Binding::Variable(symbol, shape) = self.resolve(name)? else {
             return Err(name.invalid(format!("{name} is not an array")));
         };
@@ -136,7 +145,7 @@ impl Decoder<'_, '_> {
     pub(super) fn pointer(&mut self, space: Space, ty: Type) -> Result<Operand> {
         let arg = self.arg()?;
         match self.symbol(arg, space)? {
-            None => self.read_fitting(arg, ty, Fit::Exact),
+            None => self.read(arg, ty),
             Some(_) if !ty.is_integer() => {
                 Err(expected(&format!("a `.{}` value", types::name(ty)), arg))
             }
@@ -161,8 +170,9 @@ pub(super) fn cvta(cx: &mut Decoder) -> Result<()> {
 }
 
 pub(super) fn isspacep(cx: &mut Decoder) -> Result<()> {
-    let space = cx.one_of(SPACES)?;
-    let (dest, source) = (cx.dest(Type::Pred)?, cx.pointer(Space::Generic, Type::U64)?);
+    let (space, dest, pointer) = (cx.one_of(SPACES)?, cx.dest(Type::Pred)?, cx.arg()?);
+    cx.refuse_short_pointer(pointer)?;
+    let source = cx.read(pointer, Type::U64)?;
     cx.emit(Op::IsSpace(space), &[dest], &[source]);
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use warplift_ir::AtomicOp::{self, *};
 use warplift_ir::Type::{self, *};
-use warplift_ir::{Access, Op, Ordering, Scope, Space};
+use warplift_ir::{Access, Op, Ordering, Reg, Scope, Space};
 
 use super::Decoder;
 use super::address::Address;
@@ -10,6 +10,7 @@ use super::memory::cache_policy;
 use super::modifiers::{Choices, SCOPES};
 use super::operands::Fit;
 use crate::error::Result;
+use crate::syntax::operand::{Arg, Form};
 use crate::types::WORDS_AND_LONGS;
 
 const HALVES: &[Type] = &[F16, BF16, F16x2, BF16x2];
@@ -32,7 +33,12 @@ const ORDERINGS: &Choices<fn(Scope) -> Ordering> = &[
 pub(super) fn atom(cx: &mut Decoder) -> Result<()> {
     let op = cx.one_of(OPERATIONS)?;
     let access = access(cx, op, ORDERINGS)?;
-    let dests = cx.dest_vector(access.ty, access.count, Fit::Exact)?;
+    let dests = if let [Arg { form: Form::Sink, .. }, rest @ ..] = cx.args {
+        cx.args = rest;
+        (0..access.count).map(|_| cx.temporary(access.ty)).collect()
+    } else {
+        cx.dest_vector(access.ty, access.count, Fit::Exact)?
+    };
     update(cx, op, access, &dests)
 }
 
@@ -75,12 +81,7 @@ fn access(
 }
 
 /// For `cas`, all the elements that are compared come before all the new ones.
-fn update(
-    cx: &mut Decoder,
-    op: AtomicOp,
-    access: Access,
-    dests: &[warplift_ir::Reg],
-) -> Result<()> {
+fn update(cx: &mut Decoder, op: AtomicOp, access: Access, dests: &[Reg]) -> Result<()> {
     let Address { space, base, offset } = cx.address(access.space)?;
     if !matches!(space, Space::Generic | Space::Global | Space::Shared) {
         return Err(cx.invalid("needs global or shared memory"));

@@ -96,7 +96,8 @@ pub(super) fn set(cx: &mut Decoder) -> Result<()> {
         (BF16, ty) if !is_packed(ty) => 0x3f80,
         _ => return Err(cx.invalid("cannot give this type of result for this type of source")),
     };
-    let (dest, sources) = (cx.dest(result)?, cx.sources(&[comparison.ty; 2])?);
+    let ty = if result.bits() == 16 { B16 } else { B32 };
+    let (dest, sources) = (cx.dest(ty)?, cx.sources(&[comparison.ty; 2])?);
     let boolean = boolean(cx)?;
     let mut outcomes: Sources =
         test(cx, comparison, &sources).into_iter().map(Operand::Reg).collect();
@@ -108,7 +109,6 @@ pub(super) fn set(cx: &mut Decoder) -> Result<()> {
         let halves = [low, high].map(|half| cx.step(B16, Compute::Select(B16), &choice(half)));
         cx.assign(dest, Compute::Pack(B32), &halves);
     } else {
-        let ty = if result.bits() == 16 { B16 } else { B32 };
         cx.assign(dest, Compute::Select(ty), &choice(outcomes[0]));
     }
     Ok(())

@@ -1,8 +1,8 @@
 //! Branches and calls (PTX manual, section 9.7.12).
 
-use std::rc::Rc;
+use std::sync::Arc;
 
-use warplift_ir::{Call, Callee, Compute, FunctionKind, Op, Operand, Slot, Symbol, Type};
+use warplift_ir::{Call, Callee, Compute, FunctionKind, Op, Operand, Reg, Slot, Symbol, Type};
 
 use super::Decoder;
 use super::operands::expected;
@@ -53,21 +53,17 @@ pub(super) fn trap(cx: &mut Decoder) -> Result<()> {
 pub(super) fn call(cx: &mut Decoder) -> Result<()> {
     cx.take("uni");
     let (results, target, args) = (list(cx), cx.arg()?, list(cx));
-    let (outline, prototype) = (cx.body.outline, &mut None);
+    let (outline, name) = (cx.body.outline, target.span);
     let (callee, pointer, signature) = match binding(cx, target)? {
-        Some(Binding::Function(id))
-            if outline.module.functions[id.index()].kind == FunctionKind::Kernel =>
-        {
-            return Err(target
-                .span
-                .invalid(format!("{} is a kernel, and cannot be called", target.span)));
-        }
         Some(Binding::Function(id)) => {
-            (Callee::Direct(id), None, &outline.heads[id.index()].signature)
+            if outline.module.functions[id.index()].kind == FunctionKind::Kernel {
+                return Err(name.invalid(format!("{name} is a kernel, and cannot be called")));
+            }
+            (Callee::Direct(id), None, outline.heads[id.index()].signature.clone())
         }
         _ => {
-            let pointer = cx.read(target, Type::U64)?;
-            (Callee::Indirect, Some(pointer), &**prototype.insert(indirect_signature(cx)?))
+            cx.refuse_short_pointer(target)?;
+            (Callee::Indirect, Some(cx.read(target, Type::U64)?), indirect_signature(cx)?)
         }
     };
     if let Some(constant) = results.iter().find(|result| result.constant().is_some()) {
@@ -91,14 +87,14 @@ fn list<'d, 'a>(cx: &mut Decoder<'d, 'a>) -> &'d [Arg<'a>] {
 }
 
 /// Takes the last operand of an indirect call: a prototype, a list of targets or a table of them.
-fn indirect_signature(cx: &mut Decoder) -> Result<Rc<Signature>> {
+fn indirect_signature(cx: &mut Decoder) -> Result<Arc<Signature>> {
     let (arg, outline) = (cx.arg()?, cx.body.outline);
     let signature = match binding(cx, arg)? {
         Some(Binding::Prototype(signature)) => Some(signature),
         Some(Binding::Variable(Symbol::Global(table), _)) => {
             let entries = &outline.module.globals[table.index()].initializer.relocations;
             entries.iter().find_map(|entry| match entry.symbol {
-                Symbol::Function(id) => Some(Rc::new(outline.heads[id.index()].signature.clone())),
+                Symbol::Function(id) => Some(outline.heads[id.index()].signature.clone()),
                 _ => None,
             })
         }
@@ -110,6 +106,9 @@ fn indirect_signature(cx: &mut Decoder) -> Result<Rc<Signature>> {
 }
 
 fn slots(cx: &mut Decoder, actual: &[Arg], formal: &[Parameter], what: &str) -> Result<Vec<Slot>> {
+    if actual.len() + 1 == formal.len() && formal[actual.len()].shape.size == 0 {
+        return Err(cx.mnemonic.unsupported("leaving out a variadic argument"));
+    }
     if actual.len() != formal.len() {
         let (has, needs) = (actual.len(), formal.len());
         return Err(cx.invalid(format_args!("has {has} {what}, but the function has {needs}")));
@@ -120,20 +119,7 @@ fn slots(cx: &mut Decoder, actual: &[Arg], formal: &[Parameter], what: &str) -> 
 fn slot(cx: &mut Decoder, arg: &Arg, Parameter { shape, .. }: &Parameter) -> Result<Slot> {
     let (slot, size) = match arg.name() {
         Some(name) => cx.body.names.slot(name)?,
-        None if matches!(arg.form, Form::Sink) => {
-            (Slot::Reg(cx.temporary(shape.ty)), shape.ty.bytes().into())
-        }
-        None => {
-            let reg = match cx.read(arg, shape.ty)? {
-                Operand::Reg(reg) => reg,
-                value => {
-                    let reg = cx.temporary(shape.ty);
-                    cx.assign(reg, Compute::Move(shape.ty), &[value]);
-                    reg
-                }
-            };
-            (Slot::Reg(reg), shape.ty.bytes().into())
-        }
+        None => (Slot::Reg(unnamed_register(cx, arg, shape.ty)?), shape.ty.bytes().into()),
     };
     let is_variadic = shape.size == 0;
     if size != shape.size && !is_variadic {
@@ -143,4 +129,18 @@ fn slot(cx: &mut Decoder, arg: &Arg, Parameter { shape, .. }: &Parameter) -> Res
         );
     }
     Ok(slot)
+}
+
+/// A register for a sink, a constant or an element of a vector.
+fn unnamed_register(cx: &mut Decoder, arg: &Arg, ty: Type) -> Result<Reg> {
+    if let Form::Sink = arg.form {
+        return Ok(cx.temporary(ty));
+    }
+    let value = cx.read(arg, ty)?;
+    if let Operand::Reg(reg) = value {
+        return Ok(reg);
+    }
+    let reg = cx.temporary(ty);
+    cx.assign(reg, Compute::Move(ty), &[value]);
+    Ok(reg)
 }

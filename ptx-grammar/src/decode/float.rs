@@ -75,6 +75,10 @@ pub(super) fn div(cx: &mut Decoder) -> Result<()> {
 pub(super) fn rcp(cx: &mut Decoder) -> Result<()> {
     let mut mode = mode(cx, &[F32, F64])?;
     if !cx.take("approx") {
+        // ptxas takes `rcp.rn.ftz.f64`, but the manual gives it no meaning.
+        if mode.ty == F64 && cx.has("ftz") {
+            return Err(cx.unsupported());
+        }
         return rounded(cx, FloatOp::Rcp, mode, 1);
     }
     if mode.ty == F64 {

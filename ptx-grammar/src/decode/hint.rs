@@ -20,7 +20,7 @@ pub(super) fn prefetch(cx: &mut Decoder) -> Result<()> {
 }
 
 /// `applypriority` and `discard`. Data that is discarded is undefined, so it may as well stay.
-pub(super) fn cache_line(cx: &mut Decoder, level: &'static str) -> Result<()> {
+pub(super) fn cache_line(cx: &mut Decoder, level: &str) -> Result<()> {
     let space = cx.space(&[Space::Global]);
     cx.require(level)?;
     cx.address(space)?;

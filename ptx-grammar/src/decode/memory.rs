@@ -2,7 +2,7 @@
 
 use warplift_ir::Space::{self, Const, Generic, Global, Local, Param, Shared};
 use warplift_ir::Type::{self, B8, B64, S8, U8};
-use warplift_ir::{Access, Op, Ordering, Scope};
+use warplift_ir::{Access, Op, Operand, Ordering, Scope};
 
 use super::Decoder;
 use super::address::Address;
@@ -27,9 +27,11 @@ pub(super) fn ld(cx: &mut Decoder) -> Result<()> {
             cx.take_any(&["ca", "cs", "lu"]);
         }
     }
-    cx.take_any(&["L2::64B", "L2::128B", "L2::256B"]);
+    if is_cached(space) {
+        cx.take_any(&["L2::64B", "L2::128B", "L2::256B"]);
+    }
     load(cx, space, ordering)?;
-    cache_hints(cx)
+    cache_hints(cx, space)
 }
 
 pub(super) fn ldu(cx: &mut Decoder) -> Result<()> {
@@ -53,13 +55,15 @@ pub(super) fn st(cx: &mut Decoder) -> Result<()> {
     }
     let (ty, count) = elements(cx)?;
     let Address { space, base, offset } = cx.address(space)?;
-    if space == Const {
-        return Err(cx.invalid("cannot write to a `.const` variable"));
+    if space == Const
+        || matches!(base, Operand::Address(symbol, _) if cx.body.names.is_input(symbol))
+    {
+        return Err(cx.invalid("cannot write to a constant or to the function's own parameter"));
     }
     let mut sources = cx.source_vector(ty, count, Fit::OrWider)?;
     sources.insert(0, base);
     cx.emit(Op::Store(Access { space, ty, count, offset, ordering }), &[], &sources);
-    cache_hints(cx)
+    cache_hints(cx, space)
 }
 
 /// The type and number of the elements moved.
@@ -76,6 +80,10 @@ fn elements(cx: &mut Decoder) -> Result<(Type, u8)> {
 /// Whether other threads can see memory of this space change.
 fn is_shareable(space: Space) -> bool {
     matches!(space, Generic | Global | Shared)
+}
+
+fn is_cached(space: Space) -> bool {
+    matches!(space, Generic | Global)
 }
 
 /// Takes the semantics. `one_way` is `.acquire` for a load and `.release` for a store.
@@ -107,7 +115,10 @@ fn bypassing_caches(space: Space) -> Ordering {
 }
 
 /// Takes the eviction priorities, and a cache policy with its operand. None can change a result.
-fn cache_hints(cx: &mut Decoder) -> Result<()> {
+fn cache_hints(cx: &mut Decoder, space: Space) -> Result<()> {
+    if !is_cached(space) {
+        return Ok(());
+    }
     cx.take_any(&[
         "L1::evict_normal",
         "L1::evict_unchanged",
@@ -120,7 +131,7 @@ fn cache_hints(cx: &mut Decoder) -> Result<()> {
 }
 
 pub(super) fn cache_policy(cx: &mut Decoder) -> Result<()> {
-    if cx.take("L2::cache_hint") && !cx.args.is_empty() {
+    if cx.take("L2::cache_hint") {
         cx.source(B64)?;
     }
     Ok(())

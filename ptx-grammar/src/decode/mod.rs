@@ -21,6 +21,7 @@ mod opcodes;
 mod operands;
 mod special;
 mod sync;
+mod video;
 
 use smallvec::SmallVec;
 use warplift_ir::{Compute, Guard, Instruction, IntOp, Location, Op, Operand, Reg, Type};

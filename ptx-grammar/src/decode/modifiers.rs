@@ -49,8 +49,11 @@ impl Decoder<'_, '_> {
         self.modifiers.iter().any(|modifier| &modifier.text[1..] == word)
     }
 
+    /// Takes a flag, which ptxas lets be repeated.
     pub(super) fn take(&mut self, word: &str) -> bool {
-        self.take_any(&[word])
+        let before = self.modifiers.len();
+        self.modifiers.retain(|modifier| &modifier.text[1..] != word);
+        self.modifiers.len() < before
     }
 
     /// Takes at most one of `words`.
@@ -58,8 +61,8 @@ impl Decoder<'_, '_> {
         self.take_with(|it| words.contains(&it).then_some(())).is_some()
     }
 
-    pub(super) fn require(&mut self, word: &'static str) -> Result<()> {
-        self.one_of(&[(word, ())])
+    pub(super) fn require(&mut self, word: &str) -> Result<()> {
+        if self.take(word) { Ok(()) } else { Err(self.invalid(format_args!("needs `.{word}`"))) }
     }
 
     pub(super) fn choice<T: Copy>(&mut self, choices: &Choices<T>) -> Option<T> {

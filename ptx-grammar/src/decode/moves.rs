@@ -34,7 +34,7 @@ pub(super) fn mov(cx: &mut Decoder) -> Result<()> {
             cx.assign(dests[0], compute, &sources);
             return Ok(());
         }
-        (_, 1, source) => in_register(cx, source, ty),
+        (_, 1, source) => cx.in_register(source, ty),
         _ => cx.step(ty, Compute::Pack(ty), &sources),
     };
     cx.emit(Op::Compute(Compute::Unpack(ty)), &dests, &[whole]);
@@ -72,16 +72,9 @@ fn elements(cx: &mut Decoder, ty: Type, count: u8) -> Result<Sources> {
     let element = |lane| {
         let value = cx.special_as(special::element(axes, lane), ty);
         let value = value.ok_or_else(|| cx.invalid(format_args!("cannot read {}", arg.span)))?;
-        Ok(in_register(cx, value, ty))
+        Ok(cx.in_register(value, ty))
     };
     (0..4).map(element).collect()
-}
-
-fn in_register(cx: &mut Decoder, value: Operand, ty: Type) -> Operand {
-    match value {
-        Operand::Special(_) | Operand::Address(..) => cx.step(ty, Compute::Move(ty), &[value]),
-        _ => value,
-    }
 }
 
 /// Moves all the elements as if at once: none sees another's result.
@@ -117,6 +110,16 @@ fn wide(cx: &mut Decoder) -> Result<()> {
 }
 
 impl Decoder<'_, '_> {
+    /// Moves a special register or an address, which few instructions can read, to a new register.
+    pub(super) fn in_register(&mut self, value: Operand, ty: Type) -> Operand {
+        match value {
+            Operand::Special(_) | Operand::Address(..) => {
+                self.step(ty, Compute::Move(ty), &[value])
+            }
+            _ => value,
+        }
+    }
+
     /// A new register with the low bits of a special register or an address, whose type is `own`.
     pub(super) fn narrowed(&mut self, value: Operand, own: Type, ty: Type) -> Operand {
         let whole = self.step(own, Compute::Move(own), &[value]);

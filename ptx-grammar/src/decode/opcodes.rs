@@ -3,9 +3,10 @@
 use warplift_ir::{FloatOp, IntOp, Type};
 
 use super::carry::CarryIn;
+use super::video::Verb;
 use super::{
     Decoder, address, atomic, bits, carry, compare, control, convert, float, hint, integer, matrix,
-    memory, moves, sync,
+    memory, moves, sync, video,
 };
 use crate::error::{Result, Span};
 use crate::types::{BITS, INTEGERS};
@@ -18,9 +19,6 @@ const REFUSED: &[&str] = &[
     "alloca", "clusterlaunchcontrol", "cp", "getctarank", "istypep", "ldmatrix", "mapa", "mbarrier",
     "mma", "movmatrix", "multimem", "stackrestore", "stacksave", "stmatrix", "suld", "suq", "sured",
     "sust", "tcgen05", "tensormap", "tex", "tld4", "txq", "wgmma",
-    "vadd", "vsub", "vabsdiff", "vmin", "vmax", "vshl", "vshr", "vmad", "vset",
-    "vadd2", "vsub2", "vavrg2", "vabsdiff2", "vmin2", "vmax2", "vset2",
-    "vadd4", "vsub4", "vavrg4", "vabsdiff4", "vmin4", "vmax4", "vset4",
 ];
 
 /// The modifiers that take a supported opcode beyond the IR.
@@ -28,6 +26,7 @@ const REFUSED: &[&str] = &[
 fn refused_modifiers(opcode: &str) -> &'static [&'static str] {
     match opcode {
         "add" | "sub" | "mul" => &["f32x2"],
+        "addc" | "subc" | "madc" => &["sat"],
         "barrier" => &["cluster"],
         "cvt" => &["rs", "e2m1x2", "e2m3x2", "e3m2x2", "ue8m0x2", "s2f6x2"],
         "fence" | "membar" => &["proxy"],
@@ -71,95 +70,172 @@ fn floating(opcode: &str) -> Option<Decode> {
     })
 }
 
+/// Sorted by opcode.
+const SUPPORTED: &[(&str, Decode)] = &[
+    ("abs", |cx| integer::sign(cx, IntOp::Abs)),
+    ("activemask", sync::activemask),
+    ("add", integer::add),
+    ("addc", |cx| carry::add(cx, CarryIn::Flag)),
+    ("and", |cx| bits::logic(cx, IntOp::And, 2)),
+    ("applypriority", |cx| hint::cache_line(cx, "L2::evict_normal")),
+    ("atom", atomic::atom),
+    ("bar", sync::bar),
+    ("barrier", sync::barrier),
+    ("bfe", bits::bfe),
+    ("bfi", bits::bfi),
+    ("bfind", bits::bfind),
+    ("bmsk", bits::bmsk),
+    ("bra", control::bra),
+    ("brev", |cx| integer::plain(cx, IntOp::Reverse, &[&[Type::B32, Type::B64]], 1)),
+    ("brkpt", control::trap),
+    ("brx", control::brx),
+    ("call", control::call),
+    ("clz", |cx| bits::count(cx, IntOp::LeadingZeros)),
+    ("cnot", |cx| integer::plain(cx, IntOp::LogicalNot, &[BITS], 1)),
+    ("copysign", float::copysign),
+    ("cos", |cx| float::approximation(cx, FloatOp::Cos)),
+    ("createpolicy", hint::createpolicy),
+    ("cvt", convert::cvt),
+    ("cvta", address::cvta),
+    ("discard", |cx| hint::cache_line(cx, "L2")),
+    ("div", |cx| integer::plain(cx, IntOp::Div, &[INTEGERS], 2)),
+    ("dp2a", integer::dp2a),
+    ("dp4a", integer::dp4a),
+    ("elect", sync::elect),
+    ("ex2", |cx| float::approximation(cx, FloatOp::Exp2)),
+    ("exit", control::exit),
+    ("fence", sync::fence),
+    ("fma", float::fma),
+    ("fns", bits::fns),
+    ("griddepcontrol", hint::griddepcontrol),
+    ("isspacep", address::isspacep),
+    ("ld", memory::ld),
+    ("ldu", memory::ldu),
+    ("lg2", |cx| float::approximation(cx, FloatOp::Log2)),
+    ("lop3", bits::lop3),
+    ("mad", integer::mad),
+    ("mad24", integer::mad24),
+    ("madc", |cx| carry::mad(cx, CarryIn::Flag)),
+    ("match", sync::match_),
+    ("max", |cx| integer::extremum(cx, IntOp::Max, IntOp::MaxRelu)),
+    ("membar", sync::membar),
+    ("min", |cx| integer::extremum(cx, IntOp::Min, IntOp::MinRelu)),
+    ("mov", moves::mov),
+    ("mul", integer::mul),
+    ("mul24", integer::mul24),
+    ("nanosleep", sync::nanosleep),
+    ("neg", |cx| integer::sign(cx, IntOp::Neg)),
+    ("not", |cx| bits::logic(cx, IntOp::Not, 1)),
+    ("or", |cx| bits::logic(cx, IntOp::Or, 2)),
+    ("pmevent", hint::pmevent),
+    ("popc", |cx| bits::count(cx, IntOp::PopCount)),
+    ("prefetch", hint::prefetch),
+    ("prefetchu", hint::prefetch),
+    ("prmt", bits::prmt),
+    ("rcp", float::rcp),
+    ("red", atomic::red),
+    ("redux", sync::redux),
+    ("rem", |cx| integer::plain(cx, IntOp::Rem, &[INTEGERS], 2)),
+    ("ret", control::ret),
+    ("rsqrt", |cx| float::approximation(cx, FloatOp::Rsqrt)),
+    ("sad", |cx| integer::plain(cx, IntOp::Sad, &[INTEGERS], 3)),
+    ("selp", compare::selp),
+    ("set", compare::set),
+    ("setmaxnreg", hint::setmaxnreg),
+    ("setp", compare::setp),
+    ("shf", bits::shf),
+    ("shfl", sync::shfl),
+    ("shl", |cx| bits::shift(cx, IntOp::Shl, &[BITS])),
+    ("shr", |cx| bits::shift(cx, IntOp::Shr, &[BITS, INTEGERS])),
+    ("sin", |cx| float::approximation(cx, FloatOp::Sin)),
+    ("slct", compare::slct),
+    ("sqrt", float::sqrt),
+    ("st", memory::st),
+    ("sub", integer::sub),
+    ("subc", |cx| carry::sub(cx, CarryIn::Flag)),
+    ("szext", bits::szext),
+    ("tanh", |cx| float::approximation(cx, FloatOp::Tanh)),
+    ("testp", float::testp),
+    ("trap", control::trap),
+    ("vabsdiff", |cx| video::scalar(cx, Verb::AbsoluteDifference)),
+    ("vabsdiff2", |cx| video::simd(cx, Verb::AbsoluteDifference, 2)),
+    ("vabsdiff4", |cx| video::simd(cx, Verb::AbsoluteDifference, 4)),
+    ("vadd", |cx| video::scalar(cx, Verb::Add)),
+    ("vadd2", |cx| video::simd(cx, Verb::Add, 2)),
+    ("vadd4", |cx| video::simd(cx, Verb::Add, 4)),
+    ("vavrg2", |cx| video::simd(cx, Verb::Average, 2)),
+    ("vavrg4", |cx| video::simd(cx, Verb::Average, 4)),
+    ("vmad", video::vmad),
+    ("vmax", |cx| video::scalar(cx, Verb::Max)),
+    ("vmax2", |cx| video::simd(cx, Verb::Max, 2)),
+    ("vmax4", |cx| video::simd(cx, Verb::Max, 4)),
+    ("vmin", |cx| video::scalar(cx, Verb::Min)),
+    ("vmin2", |cx| video::simd(cx, Verb::Min, 2)),
+    ("vmin4", |cx| video::simd(cx, Verb::Min, 4)),
+    ("vote", sync::vote),
+    ("vset", |cx| video::scalar(cx, Verb::Compare)),
+    ("vset2", |cx| video::simd(cx, Verb::Compare, 2)),
+    ("vset4", |cx| video::simd(cx, Verb::Compare, 4)),
+    ("vshl", |cx| video::scalar(cx, Verb::ShiftLeft)),
+    ("vshr", |cx| video::scalar(cx, Verb::ShiftRight)),
+    ("vsub", |cx| video::scalar(cx, Verb::Sub)),
+    ("vsub2", |cx| video::simd(cx, Verb::Sub, 2)),
+    ("vsub4", |cx| video::simd(cx, Verb::Sub, 4)),
+    ("wmma", matrix::wmma),
+    ("xor", |cx| bits::logic(cx, IntOp::Xor, 2)),
+];
+
 fn general(opcode: &str) -> Option<Decode> {
-    Some(match opcode {
-        "abs" => |cx| integer::sign(cx, IntOp::Abs),
-        "activemask" => sync::activemask,
-        "add" => integer::add,
-        "addc" => |cx| carry::add(cx, CarryIn::Flag),
-        "and" => |cx| bits::logic(cx, IntOp::And, 2),
-        "applypriority" => |cx| hint::cache_line(cx, "L2::evict_normal"),
-        "atom" => atomic::atom,
-        "bar" => sync::bar,
-        "barrier" => sync::barrier,
-        "bfe" => bits::bfe,
-        "bfi" => bits::bfi,
-        "bfind" => bits::bfind,
-        "bmsk" => bits::bmsk,
-        "bra" => control::bra,
-        "brev" => |cx| integer::plain(cx, IntOp::Reverse, &[&[Type::B32, Type::B64]], 1),
-        "brkpt" => control::trap,
-        "brx" => control::brx,
-        "call" => control::call,
-        "clz" => |cx| bits::count(cx, IntOp::LeadingZeros),
-        "cnot" => |cx| integer::plain(cx, IntOp::LogicalNot, &[BITS], 1),
-        "copysign" => float::copysign,
-        "cos" => |cx| float::approximation(cx, FloatOp::Cos),
-        "createpolicy" => hint::createpolicy,
-        "cvt" => convert::cvt,
-        "cvta" => address::cvta,
-        "discard" => |cx| hint::cache_line(cx, "L2"),
-        "div" => |cx| integer::plain(cx, IntOp::Div, &[INTEGERS], 2),
-        "dp2a" => integer::dp2a,
-        "dp4a" => integer::dp4a,
-        "elect" => sync::elect,
-        "ex2" => |cx| float::approximation(cx, FloatOp::Exp2),
-        "exit" => control::exit,
-        "fence" => sync::fence,
-        "fma" => float::fma,
-        "fns" => bits::fns,
-        "griddepcontrol" => hint::griddepcontrol,
-        "isspacep" => address::isspacep,
-        "ld" => memory::ld,
-        "ldu" => memory::ldu,
-        "lg2" => |cx| float::approximation(cx, FloatOp::Log2),
-        "lop3" => bits::lop3,
-        "mad" => integer::mad,
-        "mad24" => integer::mad24,
-        "madc" => |cx| carry::mad(cx, CarryIn::Flag),
-        "match" => sync::match_,
-        "max" => |cx| integer::extremum(cx, IntOp::Max, IntOp::MaxRelu),
-        "membar" => sync::membar,
-        "min" => |cx| integer::extremum(cx, IntOp::Min, IntOp::MinRelu),
-        "mov" => moves::mov,
-        "mul" => integer::mul,
-        "mul24" => integer::mul24,
-        "nanosleep" => sync::nanosleep,
-        "neg" => |cx| integer::sign(cx, IntOp::Neg),
-        "not" => |cx| bits::logic(cx, IntOp::Not, 1),
-        "or" => |cx| bits::logic(cx, IntOp::Or, 2),
-        "pmevent" => hint::pmevent,
-        "popc" => |cx| bits::count(cx, IntOp::PopCount),
-        "prefetch" | "prefetchu" => hint::prefetch,
-        "prmt" => bits::prmt,
-        "rcp" => float::rcp,
-        "red" => atomic::red,
-        "redux" => sync::redux,
-        "rem" => |cx| integer::plain(cx, IntOp::Rem, &[INTEGERS], 2),
-        "ret" => control::ret,
-        "rsqrt" => |cx| float::approximation(cx, FloatOp::Rsqrt),
-        "sad" => |cx| integer::plain(cx, IntOp::Sad, &[INTEGERS], 3),
-        "selp" => compare::selp,
-        "set" => compare::set,
-        "setmaxnreg" => hint::setmaxnreg,
-        "setp" => compare::setp,
-        "shf" => bits::shf,
-        "shfl" => sync::shfl,
-        "shl" => |cx| bits::shift(cx, IntOp::Shl, &[BITS]),
-        "shr" => |cx| bits::shift(cx, IntOp::Shr, &[BITS, INTEGERS]),
-        "sin" => |cx| float::approximation(cx, FloatOp::Sin),
-        "slct" => compare::slct,
-        "sqrt" => float::sqrt,
-        "st" => memory::st,
-        "sub" => integer::sub,
-        "subc" => |cx| carry::sub(cx, CarryIn::Flag),
-        "szext" => bits::szext,
-        "tanh" => |cx| float::approximation(cx, FloatOp::Tanh),
-        "testp" => float::testp,
-        "trap" => control::trap,
-        "vote" => sync::vote,
-        "wmma" => matrix::wmma,
-        "xor" => |cx| bits::logic(cx, IntOp::Xor, 2),
-        _ => return None,
-    })
+    let index = SUPPORTED.binary_search_by_key(&opcode, |&(name, _)| name).ok()?;
+    Some(SUPPORTED[index].1)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+    use crate::decode::special;
+
+    /// The words in backquotes in each cell of the table under a heading of the manual.
+    fn table(heading: &str) -> Vec<Vec<Vec<&'static str>>> {
+        let manual = include_str!("../../../docs/ptx.md");
+        let (_, section) = manual.split_once(&format!("# {heading}\n")).expect(heading);
+        let lines = section.lines().skip_while(|line| !line.starts_with('|'));
+        let rows = lines.take_while(|line| line.starts_with('|')).skip(2);
+        let words = |cell: &'static str| cell.split('`').skip(1).step_by(2).collect();
+        rows.map(|row| row.split('|').skip(1).map(words).collect()).collect()
+    }
+
+    fn listed(heading: &str) -> BTreeSet<&'static str> {
+        table(heading).iter().flat_map(|row| row[1].clone()).collect()
+    }
+
+    #[test]
+    fn supported_opcodes_are_sorted_for_the_search() {
+        assert!(SUPPORTED.is_sorted_by(|a, b| a.0 < b.0));
+    }
+
+    #[test]
+    fn the_manual_lists_every_opcode_on_the_right_side() {
+        assert_eq!(listed("Supported"), SUPPORTED.iter().map(|&(name, _)| name).collect());
+        assert_eq!(listed("Refused opcodes"), REFUSED.iter().copied().collect());
+    }
+
+    #[test]
+    fn the_manual_lists_every_refused_modifier() {
+        let rows = table("Refused modifiers");
+        for (opcode, _) in SUPPORTED {
+            let listed = rows.iter().filter(|row| row[0].contains(opcode)).flat_map(|row| &row[1]);
+            let listed: Vec<_> = listed.map(|word| word.trim_start_matches('.')).collect();
+            assert_eq!(listed, refused_modifiers(opcode), "{opcode}");
+        }
+    }
+
+    #[test]
+    fn the_manual_lists_every_refused_special_register() {
+        let mut listed = listed("Refused special registers");
+        listed.retain(|name| !name.starts_with("%pm"));
+        assert_eq!(listed, special::REFUSED.iter().copied().collect());
+    }
 }

@@ -1,7 +1,7 @@
 //! Taking operands from an instruction, and checking them against their types.
 
 use smallvec::{SmallVec, smallvec};
-use warplift_ir::{IntOp, Operand, Reg, Symbol, Type};
+use warplift_ir::{IntOp, Operand, Reg, Type};
 
 use super::{Decoder, special};
 use crate::body::names::Binding;
@@ -34,11 +34,12 @@ impl<'d, 'a> Decoder<'d, 'a> {
     /// Takes `d` or `d|p`.
     pub(super) fn dest_and_predicate(&mut self, ty: Type) -> Result<(Reg, Option<Reg>)> {
         let arg = self.arg()?;
-        let Form::Pair(pair) = &arg.form else {
-            return Ok((self.write(arg, ty, Fit::Exact)?, None));
+        let (first, second) = match &arg.form {
+            Form::Pair(pair) => (&pair[0], Some(&pair[1])),
+            _ => (arg, None),
         };
-        let first = self.write(&pair[0], ty, Fit::Exact)?;
-        Ok((first, Some(self.write(&pair[1], Type::Pred, Fit::Exact)?)))
+        let first = self.write_or_discard(first, ty, Fit::Exact)?;
+        Ok((first, second.map(|it| self.write_or_discard(it, Type::Pred, Fit::Exact)).transpose()?))
     }
 
     pub(super) fn source(&mut self, ty: Type) -> Result<Operand> {
@@ -61,10 +62,10 @@ impl<'d, 'a> Decoder<'d, 'a> {
     pub(super) fn dest_vector(&mut self, ty: Type, count: u8, fit: Fit) -> Result<Dests> {
         let arg = self.arg()?;
         match &arg.form {
-            Form::Vector(parts) if parts.len() == count.into() => {
-                parts.iter().map(|part| self.write(part, element_type(part, ty), fit)).collect()
-            }
-            Form::Sink => Ok((0..count).map(|_| self.temporary(ty)).collect()),
+            Form::Vector(parts) if parts.len() == count.into() => parts
+                .iter()
+                .map(|part| self.write_or_discard(part, element_type(ty), fit))
+                .collect(),
             _ if count == 1 => Ok(smallvec![self.write(arg, ty, fit)?]),
             _ => self.vector_register(arg, ty, count, fit),
         }
@@ -75,14 +76,27 @@ impl<'d, 'a> Decoder<'d, 'a> {
         let arg = self.arg()?;
         match &arg.form {
             Form::Vector(parts) if parts.len() == count.into() => {
-                parts.iter().map(|it| self.read_fitting(it, element_type(it, ty), fit)).collect()
+                parts.iter().map(|it| self.read_element(it, ty, fit)).collect()
             }
             _ if count == 1 => Ok(smallvec![self.read_fitting(arg, ty, fit)?]),
-            _ => Ok(self
-                .vector_register(arg, ty, count, fit)?
-                .into_iter()
-                .map(Operand::Reg)
-                .collect()),
+            Form::Constant(_) if (ty, count) == (Type::B64, 2) => {
+                Err(arg.span.unsupported("a 128-bit constant"))
+            }
+            _ => {
+                let elements = self.vector_register(arg, ty, count, fit)?;
+                Ok(elements.into_iter().map(Operand::Reg).collect())
+            }
+        }
+    }
+
+    fn read_element(&mut self, arg: &Arg, ty: Type, fit: Fit) -> Result<Operand> {
+        if let Some(constant) = arg.constant() {
+            return constant.raw_bits(ty, arg.span).map(Operand::Immediate);
+        }
+        let ty = element_type(ty);
+        match self.special(arg, ty)? {
+            Some(special) => Ok(self.in_register(special, ty)),
+            None => self.read_fitting(arg, ty, fit),
         }
     }
 
@@ -101,24 +115,30 @@ impl<'d, 'a> Decoder<'d, 'a> {
     fn vector_register(&mut self, arg: &Arg, ty: Type, count: u8, fit: Fit) -> Result<Dests> {
         match arg.name().map(|name| self.resolve(name)).transpose()? {
             Some(Binding::Vector(first, lanes)) if lanes == count.into() => {
-                self.check(first, element_type(arg, ty), fit, arg.span)?;
+                self.check(first, element_type(ty), fit, arg.span)?;
                 Ok((0..lanes).map(|lane| Reg(first.0 + lane)).collect())
             }
             _ => Err(expected(&format!("a vector of {count} elements"), arg)),
         }
     }
 
-    /// The register that `arg` names as a destination. A sink gets a new one.
-    pub(super) fn write(&mut self, arg: &Arg, ty: Type, fit: Fit) -> Result<Reg> {
+    /// A sink gets a register that nothing reads.
+    fn write_or_discard(&mut self, arg: &Arg, ty: Type, fit: Fit) -> Result<Reg> {
         match arg.form {
             Form::Sink => Ok(self.temporary(ty)),
-            Form::Reference(reference @ Reference { sign: None, offset: None, .. }) => {
-                let binding = self.resolve(name_of(reference, arg))?;
-                let reg = select(&binding, reference).ok_or_else(|| expected("a register", arg))?;
-                self.check(reg, ty, fit, arg.span)
-            }
-            _ => Err(expected("a register", arg)),
+            _ => self.write(arg, ty, fit),
         }
+    }
+
+    /// The register that `arg` names as a destination.
+    pub(super) fn write(&mut self, arg: &Arg, ty: Type, fit: Fit) -> Result<Reg> {
+        let arg = arg.unbraced();
+        let Form::Reference(reference @ Reference { sign: None, offset: None, .. }) = arg.form
+        else {
+            return Err(expected("a register", arg));
+        };
+        let binding = self.resolve(name_of(reference, arg))?;
+        self.register(&binding, reference, arg, ty, fit)
     }
 
     pub(super) fn read(&mut self, arg: &Arg, ty: Type) -> Result<Operand> {
@@ -126,24 +146,23 @@ impl<'d, 'a> Decoder<'d, 'a> {
     }
 
     pub(super) fn read_fitting(&mut self, arg: &Arg, ty: Type, fit: Fit) -> Result<Operand> {
+        let arg = arg.unbraced();
         if let Some(constant) = arg.constant() {
-            return Ok(Operand::Immediate(constant.bits(ty, arg.span)?));
+            return constant.bits(ty, arg.span).map(Operand::Immediate);
         }
         let wrong = || expected("a register or a constant", arg);
         let Form::Reference(reference) = arg.form else { return Err(wrong()) };
+        let Reference { sign, selector, offset, .. } = reference;
         let binding = self.resolve(name_of(reference, arg))?;
-        let Some(reg) = select(&binding, reference) else {
-            // ptxas takes `variable+4` as any operand, though not a bare `variable`.
-            return match (binding, reference) {
-                (
-                    Binding::Variable(symbol, _),
-                    Reference { offset: Some(offset), sign: None, selector: None, .. },
-                ) => self.address_value(symbol, offset, ty, arg),
-                _ => Err(wrong()),
-            };
-        };
-        self.check(reg, ty, fit, arg.span)?;
-        match (reference.sign, reference.offset) {
+        // ptxas takes `variable+4` as any operand, though not a bare `variable`.
+        if let (&Binding::Variable(symbol, _), None, None, Some(offset)) =
+            (&binding, sign, selector, offset)
+            && ty.is_integer()
+        {
+            return Ok(self.narrowed(Operand::Address(symbol, offset), Type::U64, ty));
+        }
+        let reg = self.register(&binding, reference, arg, ty, fit)?;
+        match (sign, offset) {
             (None, None) => Ok(Operand::Reg(reg)),
             (Some(Sign::Not), None) if ty == Type::Pred => Ok(Operand::Not(reg)),
             (None, Some(offset)) if ty.is_integer() => {
@@ -151,22 +170,28 @@ impl<'d, 'a> Decoder<'d, 'a> {
                 let offset = Operand::Immediate(offset.cast_unsigned() & held.mask());
                 Ok(self.int_step(IntOp::Add, held, &[Operand::Reg(reg), offset]))
             }
+            (None, Some(_)) => Err(arg.span.unsupported("an offset on anything but an integer")),
             _ => Err(wrong()),
         }
     }
 
-    /// Puts an address in a new register of type `ty`.
-    pub(super) fn address_value(
-        &mut self,
-        symbol: Symbol,
-        offset: i64,
-        ty: Type,
+    fn register(
+        &self,
+        binding: &Binding,
+        reference: Reference,
         arg: &Arg,
-    ) -> Result<Operand> {
-        if !ty.is_integer() {
-            return Err(expected(&format!("a `.{}` value", types::name(ty)), arg));
+        ty: Type,
+        fit: Fit,
+    ) -> Result<Reg> {
+        match (select(binding, reference), binding) {
+            (Some(reg), _) => self.check(reg, ty, fit, arg.span),
+            (None, &Binding::Vector(first, 2))
+                if fit == Fit::OrWider && self.body.names.ty(first) == Type::B64 =>
+            {
+                Err(arg.span.unsupported("a narrower value in a `.b128` register"))
+            }
+            (None, _) => Err(expected("a register", arg)),
         }
-        Ok(self.narrowed(Operand::Address(symbol, offset), Type::U64, ty))
     }
 
     /// What a name stands for, where a special register is not allowed.
@@ -181,12 +206,13 @@ impl<'d, 'a> Decoder<'d, 'a> {
 
     fn check(&self, reg: Reg, ty: Type, fit: Fit, span: Span) -> Result<Reg> {
         let held = self.body.names.ty(reg);
-        let may_be_wider =
-            fit == Fit::OrWider && ty != Type::Pred && !(held.is_float() && ty.is_float());
+        let may_be_wider = fit == Fit::OrWider && !(held.is_float() && ty.is_float());
         let fits = held.bits() == ty.bits() || may_be_wider && held.bits() > ty.bits();
-        let is_number = |ty: Type| ty.is_integer() && !types::is_untyped(ty);
-        let clash = |a, b| matches!(a, Type::F32 | Type::F64) && is_number(b);
-        if fits && !clash(held, ty) && !clash(ty, held) {
+        let is_like = held == ty
+            || types::is_untyped(held)
+            || types::is_untyped(ty)
+            || (!held.is_float() || held == Type::F16x2) && !ty.is_float();
+        if fits && is_like {
             return Ok(reg);
         }
         let (held, ty) = (types::name(held), types::name(ty));
@@ -195,8 +221,8 @@ impl<'d, 'a> Decoder<'d, 'a> {
 }
 
 /// The registers in a vector need only have the right width.
-fn element_type(arg: &Arg, ty: Type) -> Type {
-    if arg.constant().is_some() { ty } else { types::untyped(ty.bits()).unwrap_or(ty) }
+fn element_type(ty: Type) -> Type {
+    types::untyped(ty.bits()).unwrap_or(ty)
 }
 
 pub(super) fn name_of<'a>(reference: Reference<'a>, arg: &Arg) -> Span<'a> {

@@ -80,13 +80,20 @@ impl Outline {
             return Err(name.invalid("an alias has no body, and the signature of its target"));
         }
         self.names.insert(name.text.to_owned(), Item::Function(target));
+        Ok(())
+    }
+
+    /// Points the initial values that came before an `.alias` at its target.
+    pub(super) fn relocate_aliases(&mut self) {
         let globals = self.module.globals.iter_mut();
         for relocation in globals.flat_map(|global| &mut global.initializer.relocations) {
-            if relocation.symbol == Symbol::Function(alias) {
-                relocation.symbol = Symbol::Function(target);
+            if let Symbol::Function(id) = &mut relocation.symbol
+                && let Some(Item::Function(target)) =
+                    self.names.get(&self.module.functions[id.index()].name)
+            {
+                *id = *target;
             }
         }
-        Ok(())
     }
 }
 

@@ -41,6 +41,9 @@ impl Outline {
             };
             self.initial_bytes += initializer.bytes.len() as u64;
             let shape = element.array(&dimensions, name)?;
+            if linkage != Linkage::External {
+                shape.check_complete(name)?;
+            }
             let global = |name: &str, initializer| Global {
                 variable: shape.variable(name, space),
                 linkage,

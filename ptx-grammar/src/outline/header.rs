@@ -15,7 +15,7 @@ pub(super) fn read(source: &Source, reader: &mut Reader) -> Result<Module> {
         match reader.next(Rule::item)? {
             Some(node) if node.rule() == rule => Ok(node),
             Some(node) => Err(node.span().invalid(complaint)),
-            None => Err(Span { offset: 0, text: "" }.invalid(complaint)),
+            None => Err(Span::at(0).invalid(complaint)),
         }
     };
     let version = expect(Rule::version)?;
@@ -59,7 +59,7 @@ pub(super) fn address_size(node: &Node) -> Result<Option<Error>> {
     let size = node.nth(0).span();
     match constant::integer::<u64>(size)? {
         64 => Ok(None),
-        32 => Ok(Some(size.unsupported("32-bit addressing; compile with `nvcc -m64`"))),
+        32 => Ok(Some(size.unsupported("32-bit addressing (compile with `nvcc -m64`)"))),
         _ => Err(size.invalid("the address size must be 32 or 64")),
     }
 }

@@ -6,6 +6,7 @@ mod header;
 pub(crate) mod initializer;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use warplift_ir::{FunctionId, GlobalId, Module};
@@ -37,11 +38,10 @@ pub(crate) enum Item {
 }
 
 /// The part of a function's head that the IR leaves out.
-#[derive(Clone)]
 pub(crate) struct Head {
     /// Where the name is written.
     pub offset: usize,
-    pub signature: Signature,
+    pub signature: Arc<Signature>,
     /// The text between the braces.
     pub body: Option<Range<usize>>,
     /// Why the function cannot run, whatever its body.
@@ -76,6 +76,7 @@ impl Outline {
                 _ => {}
             }
         }
+        outline.relocate_aliases();
         Ok(outline)
     }
 
@@ -93,9 +94,24 @@ impl Outline {
 
     fn add_file(&mut self, node: &Node) -> Result<()> {
         let number = constant::integer(node.nth(0).span())?;
-        let parts: Vec<_> = node.all(Rule::string).map(|it| it.text().trim_matches('"')).collect();
-        self.module.source_files.insert(number, parts.join("/"));
+        self.module.source_files.insert(number, unescape(node.nth(1).text().trim_matches('"')));
         Ok(())
+    }
+}
+
+/// nvcc writes a backslash in a path as two, and each byte beyond ASCII in octal.
+fn unescape(path: &str) -> String {
+    let (mut bytes, mut rest) = (Vec::new(), path.as_bytes());
+    loop {
+        let byte;
+        (byte, rest) = match *rest {
+            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', ref rest @ ..] => {
+                ((a & 7) << 6 | (b & 7) << 3 | c & 7, rest)
+            }
+            [b'\\', byte @ b'\\', ref rest @ ..] | [byte, ref rest @ ..] => (byte, rest),
+            [] => return String::from_utf8_lossy(&bytes).into_owned(),
+        };
+        bytes.push(byte);
     }
 }
 

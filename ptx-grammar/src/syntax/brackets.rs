@@ -21,7 +21,7 @@ pub(crate) struct Braces(Vec<Range<usize>>);
 impl Braces {
     pub fn scan(text: &str) -> Result<Self> {
         let bytes = text.as_bytes();
-        let at = |offset| Span { offset, text: "" };
+
         let mut pairs = Vec::new();
         let (mut braces, mut brackets, mut conditionals) = (0u64, 0u64, 0u64);
         let (mut position, mut opened) = (0, 0);
@@ -35,11 +35,11 @@ impl Braces {
                 }
                 (b'/', Some(b'*')) => match memchr::memmem::find(&rest[1..], b"*/") {
                     Some(length) => position += length + "**/".len(),
-                    None => return Err(at(offset).invalid("this comment is never closed")),
+                    None => return Err(Span::at(offset).invalid("this comment is never closed")),
                 },
                 (b'"', _) => match memchr::memchr2(b'"', b'\n', rest) {
                     Some(length) if rest[length] == b'"' => position += length + 1,
-                    _ => return Err(at(offset).invalid("this string is never closed")),
+                    _ => return Err(Span::at(offset).invalid("this string is never closed")),
                 },
                 (b'{', _) if braces == 0 => (braces, opened) = (1, position),
                 (b'{', _) => braces += 1,
@@ -55,10 +55,10 @@ impl Braces {
                 (b';', _) => (brackets, conditionals) = (0, 0),
                 _ => {}
             }
-            NESTING.check(braces + brackets + conditionals, at(offset))?;
+            NESTING.check(braces + brackets + conditionals, Span::at(offset))?;
         }
         if braces > 0 {
-            return Err(at(opened - 1).invalid("this `{` is never closed"));
+            return Err(Span::at(opened - 1).invalid("this `{` is never closed"));
         }
         Ok(Self(pairs))
     }

@@ -6,7 +6,7 @@ use std::iter::Peekable;
 use warplift_ir::Type;
 
 use super::{Node, Rule};
-use crate::error::{Result, Span};
+use crate::error::{Error, Result, Span};
 use crate::types;
 
 /// The value of a constant expression.
@@ -37,10 +37,24 @@ impl Constant {
             (_, Some(value), _) if !ty.is_float() => Ok(value & ty.mask()),
             // ptxas does not convert a single-precision literal that is used as `.f64`.
             (Single(bits), _, Type::F32 | Type::B32 | Type::F64) => Ok(bits.into()),
-            (Double(value), _, Type::F32 | Type::B32) => Ok((value as f32).to_bits().into()),
+            (Double(value), _, Type::F32) => Ok((value as f32).to_bits().into()),
             (Double(value), _, Type::F64 | Type::B64) => Ok(value.to_bits()),
             _ => Err(span.invalid(format!("{span} is not a `.{}` constant", types::name(ty)))),
         }
+    }
+
+    /// Like [`bits`](Self::bits), but a floating-point constant also fills any type of its size,
+    /// as it may in a vector or an initial value.
+    pub fn raw_bits(self, ty: Type, span: Span) -> Result<u64> {
+        let ty = match (self.integer(), ty.bits()) {
+            (None, 32) => Type::F32,
+            (None, 64) => Type::F64,
+            (Some(_), bits) if !matches!(ty, Type::F32 | Type::F64) => {
+                types::untyped(bits).unwrap_or(ty)
+            }
+            _ => ty,
+        };
+        self.bits(ty, span)
     }
 
     fn truth(value: bool) -> Self {
@@ -96,7 +110,9 @@ fn operators<'a>(
     while let Some(operator) = tokens.next_if(binds) {
         let operator = operator.span();
         let right = operators(tokens, precedence(operator.text) + 1)?;
-        if matches!(operator.text, "/" | "%") && right.integer() == Some(0) {
+        if matches!(operator.text, "/" | "%")
+            && matches!(right, Signed(0) | Unsigned(0) | Double(0.0))
+        {
             return Err(operator.invalid("this constant expression divides by zero"));
         }
         left = binary(operator.text, left, right).ok_or_else(|| misapplied(operator))?;
@@ -151,7 +167,7 @@ fn primary(node: &Node) -> Result<Constant> {
     })
 }
 
-fn misapplied(operator: Span) -> crate::error::Error {
+fn misapplied(operator: Span) -> Error {
     operator.invalid(format!("{operator} does not apply to constants of this kind"))
 }
 
@@ -210,6 +226,7 @@ fn binary(operator: &str, left: Constant, right: Constant) -> Option<Constant> {
                 ("^", _) => common.with_bits(a ^ b),
                 ("&&", _) => Constant::truth(a != 0 && b != 0),
                 ("||", _) => Constant::truth(a != 0 || b != 0),
+                // ptxas takes the amount of a shift modulo 64.
                 ("<<", _) => left.with_bits(a.wrapping_shl(b as u32)),
                 (_, Signed(a)) => Signed(a.wrapping_shr(b as u32)),
                 _ => Unsigned(a.wrapping_shr(b as u32)),

@@ -1,10 +1,12 @@
 //! What declarations of variables, registers and parameters have in common.
 
+use std::sync::Arc;
+
 use warplift_ir::{Linkage, Space, Type, Variable};
 
 use super::{Node, Rule, constant};
 use crate::error::{Result, Span};
-use crate::limits::{NESTING, VARIABLE_BYTES};
+use crate::limits::{NESTING, RANGE_NAME_BYTES, VARIABLE_BYTES};
 use crate::types;
 
 /// Where a declared name lives.
@@ -23,6 +25,8 @@ pub(crate) struct Shape {
     pub ty: Type,
     /// The length of a vector. A `.b128` is held as two `.b64`.
     pub lanes: u32,
+    /// Whether the type is `.b128`.
+    pub is_wide: bool,
     pub size: u64,
     pub align: u32,
 }
@@ -67,7 +71,8 @@ impl Shape {
             }
             align = align.max(bytes);
         }
-        Ok(Self { storage, ty, lanes, size: size.into(), align })
+        let is_wide = type_name.text == ".b128";
+        Ok(Self { storage, ty, lanes, is_wide, size: size.into(), align })
     }
 
     /// The shape of an array of these.
@@ -78,6 +83,11 @@ impl Shape {
         let size = dimensions.iter().fold(self.size, |size, &length| size.saturating_mul(length));
         VARIABLE_BYTES.check(size, name)?;
         Ok(Self { size, ..self })
+    }
+
+    /// Only a parameter or an `.extern` variable may have no length.
+    pub fn check_complete(self, name: Span) -> Result<()> {
+        if self.size == 0 { Err(name.invalid(format!("{name} needs a length"))) } else { Ok(()) }
     }
 
     /// The size of one element of an array.
@@ -105,7 +115,10 @@ pub(crate) fn dimensions(node: &Node) -> Result<Vec<u64>> {
 
 /// The 100 of `%r<100>`.
 pub(crate) fn range(node: &Node) -> Result<Option<u32>> {
-    node.find(Rule::range).map(|range| constant::integer(range.nth(0).span())).transpose()
+    let Some(range) = node.find(Rule::range) else { return Ok(None) };
+    let name = node.nth(0).span();
+    RANGE_NAME_BYTES.check(name.text.len() as u64, name)?;
+    constant::integer(range.nth(0).span()).map(Some)
 }
 
 pub(crate) fn linkage(node: &Node) -> Linkage {
@@ -134,11 +147,11 @@ pub(crate) struct Signature {
 }
 
 impl Signature {
-    pub fn read(node: &Node) -> Result<Self> {
+    pub fn read(node: &Node) -> Result<Arc<Self>> {
         let list = |rule| -> Result<Vec<_>> {
             node.all(rule).flat_map(|list| list.children()).map(|it| parameter(&it)).collect()
         };
-        Ok(Self { results: list(Rule::results)?, params: list(Rule::params)? })
+        Ok(Arc::new(Self { results: list(Rule::results)?, params: list(Rule::params)? }))
     }
 
     /// Whether both pass values of the same sizes.

@@ -47,7 +47,11 @@ impl<'a> Reader<'a> {
         let offset = self.position + start;
         let expected = match &error.variant {
             ErrorVariant::ParsingError { positives, .. } => expectation(positives),
-            ErrorVariant::CustomError { .. } => None,
+            // pest stops when the calling thread's stack runs low.
+            ErrorVariant::CustomError { message } => {
+                return Span::at(offset)
+                    .unsupported(format_args!("this statement here ({message})"));
+            }
         };
         let found = match self.text[offset..].split_whitespace().next() {
             Some(word) => format!("`{}`", word.chars().take(40).collect::<String>().escape_debug()),
@@ -57,7 +61,7 @@ impl<'a> Reader<'a> {
             Some(expected) => format!("expected {expected}, found {found}"),
             None => format!("syntax error at {found}"),
         };
-        Span { offset, text: "" }.invalid(message)
+        Span::at(offset).invalid(message)
     }
 }
 

@@ -100,6 +100,14 @@ impl<'a> Arg<'a> {
         }
     }
 
+    /// `a` for `{a}`, which ptxas lets stand for a scalar.
+    pub fn unbraced(&self) -> &Self {
+        match &self.form {
+            Form::Vector(parts) if parts.len() == 1 => &parts[0],
+            _ => self,
+        }
+    }
+
     /// The operand's name, if it is nothing more than one.
     pub fn name(&self) -> Option<Span<'a>> {
         matches!(self.form, Form::Reference(it) if it.name == self.span.text).then_some(self.span)
