@@ -135,6 +135,7 @@ impl Context {
     pub fn set_limit(&self, limit: Limit, value: u64) -> Result<()> {
         match limit {
             Limit::Stack => ensure(value <= MAX_STACK_BYTES, "a stack holds at most 512 KiB")?,
+            Limit::Heap => ensure(self.machine.resize_heap(value), "a kernel has used the heap")?,
             Limit::L2FetchGranularity => ensure(value <= 128, "L2 fetches at most 128 bytes")?,
             _ => {}
         }

@@ -18,6 +18,7 @@ use self::arena::Arena;
 pub use self::heap::Block as Scratch;
 use self::heap::{Block, Heap};
 pub use self::pool::{Pool, PoolUsage};
+pub(crate) use self::ranges::FreeRanges;
 use crate::error::ensure;
 use crate::{Error, Id, Result};
 

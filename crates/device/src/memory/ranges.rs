@@ -5,7 +5,7 @@ use std::ops::Range;
 
 /// The free parts of an address range. It takes from the smallest that fits, the lowest first.
 #[derive(Debug, Default)]
-pub(super) struct FreeRanges {
+pub(crate) struct FreeRanges {
     end_by_start: BTreeMap<u64, u64>,
     sizes_and_starts: BTreeSet<(u64, u64)>,
 }

@@ -1,0 +1,243 @@
+//! Shares a grid's blocks among host threads.
+//!
+//! Blocks start in order, as on hardware. One that keeps polling is suspended and another starts,
+//! until as many are resident as the GPU would hold, so blocks can wait for one another.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use warplift_lower::{Code, FaultKind, Kernel};
+
+use super::block::{Block, Outcome};
+use super::machine::{Machine, Services};
+use super::report::{self, KernelFault};
+use crate::memory::Scratch;
+
+/// The most blocks that a thread claims at once.
+const MAX_CLAIM: u64 = 32;
+
+/// How long a thread goes round suspended blocks before it lets other streams run.
+const POLLING_SLICE: Duration = Duration::from_millis(1);
+
+/// How many finished blocks a thread keeps for later launches.
+const SPARE_BLOCKS: usize = 8;
+
+/// The size of the memory in which cooperative groups keep a grid's barrier.
+const WORKSPACE_BYTES: usize = 64;
+
+/// A launch that the device has accepted.
+pub struct Launch {
+    pub kernel: Arc<Kernel>,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub dynamic_shared_bytes: u32,
+    pub params: Vec<u8>,
+    /// How many of its blocks the GPU would hold at once.
+    pub resident_blocks: u32,
+    pub multiprocessors: u32,
+    /// Different for every launch.
+    pub id: u64,
+}
+
+/// What a call of [`Grid::work`] came to.
+pub enum Progress {
+    /// The whole grid is done. Exactly one call says so.
+    Finished(Result<(), KernelFault>),
+    /// Other threads hold all that is left.
+    Drained,
+    /// Its blocks are waiting on memory: let other streams run, then call again.
+    Polling,
+}
+
+/// What a host thread reuses from one block, and one launch, to the next.
+#[derive(Default)]
+pub struct Worker {
+    scratch: warplift_lower::Scratch,
+    /// The most recently used is last.
+    spare: Vec<Block>,
+}
+
+pub struct Grid {
+    launch: Launch,
+    code: Arc<Code>,
+    machine: Arc<Machine>,
+    workspace: OnceLock<Option<Scratch>>,
+    next_block: AtomicU64,
+    is_stopped: AtomicBool,
+    /// The length of [`State::suspended`], to be read without the lock.
+    suspended: AtomicUsize,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    workers: usize,
+    finished_blocks: u64,
+    suspended: VecDeque<Block>,
+    fault: Option<KernelFault>,
+    has_finished: bool,
+}
+
+impl Grid {
+    pub fn new(launch: Launch, machine: Arc<Machine>) -> Grid {
+        Grid {
+            code: launch.kernel.code(launch.block),
+            launch,
+            machine,
+            workspace: OnceLock::new(),
+            next_block: AtomicU64::new(0),
+            is_stopped: AtomicBool::new(false),
+            suspended: AtomicUsize::new(0),
+            state: Mutex::default(),
+        }
+    }
+
+    pub fn blocks(&self) -> u64 {
+        self.launch.grid.into_iter().map(u64::from).product()
+    }
+
+    /// Runs blocks until there are none for this thread. Any number of threads may do so at once.
+    pub fn work(&self, worker: &mut Worker) -> Progress {
+        self.state.lock().workers += 1;
+        let services = Services::new(&self.machine, self.launch.block);
+        let mut shift = Shift { grid: self, worker, services, claimed: 0..0, finished: 0 };
+        if let Err(fault) = shift.run() {
+            self.stop(fault);
+        }
+
+        let mut state = self.state.lock();
+        state.workers -= 1;
+        state.finished_blocks += shift.finished;
+        let is_over = state.fault.is_some() || state.finished_blocks == self.blocks();
+        if !is_over && !state.suspended.is_empty() {
+            Progress::Polling
+        } else if is_over && state.workers == 0 && !std::mem::replace(&mut state.has_finished, true)
+        {
+            Progress::Finished(state.fault.clone().map_or(Ok(()), Err))
+        } else {
+            Progress::Drained
+        }
+    }
+
+    /// Makes the calls of [`work`](Self::work) end soon.
+    pub fn cancel(&self) {
+        self.stop(report::of_launch(&self.launch, FaultKind::Cancelled));
+    }
+
+    fn stop(&self, fault: KernelFault) {
+        self.state.lock().fault.get_or_insert(fault);
+        self.is_stopped.store(true, Relaxed);
+    }
+
+    /// Claims fewer blocks at a time towards the end, so that the threads finish together.
+    fn claim(&self) -> Range<u64> {
+        let unclaimed = self.blocks().saturating_sub(self.next_block.load(Relaxed));
+        if unclaimed == 0 || self.suspended.load(Relaxed) >= self.launch.resident_blocks as usize {
+            return 0..0;
+        }
+        let count = (unclaimed / (8 * self.machine.threads() as u64)).clamp(1, MAX_CLAIM);
+        let first = self.next_block.fetch_add(count, Relaxed);
+        first..(first + count).min(self.blocks())
+    }
+
+    fn suspend(&self, block: Block) {
+        let mut state = self.state.lock();
+        state.suspended.push_back(block);
+        self.suspended.store(state.suspended.len(), Relaxed);
+    }
+
+    fn take_suspended(&self) -> Option<Block> {
+        if self.suspended.load(Relaxed) == 0 {
+            return None;
+        }
+        let mut state = self.state.lock();
+        let block = state.suspended.pop_front();
+        self.suspended.store(state.suspended.len(), Relaxed);
+        block
+    }
+
+    /// The address of the grid's workspace, or zero if its kernel never asks for it.
+    fn workspace(&self) -> Option<u64> {
+        if !self.code.needs_grid_workspace() {
+            return Some(0);
+        }
+        let memory = self.machine.memory();
+        let allocate = || {
+            let workspace = memory.allocate_scratch(WORKSPACE_BYTES as u64)?;
+            memory.map().write(workspace.address(), &[0; WORKSPACE_BYTES]).and(Some(workspace))
+        };
+        self.workspace.get_or_init(allocate).as_ref().map(Scratch::address)
+    }
+}
+
+/// One thread's turn at a grid.
+struct Shift<'a> {
+    grid: &'a Grid,
+    worker: &'a mut Worker,
+    services: Services<'a>,
+    /// Blocks that only this thread can start.
+    claimed: Range<u64>,
+    finished: u64,
+}
+
+impl Shift<'_> {
+    /// Takes turns between the oldest suspended block and a new one.
+    fn run(&mut self) -> Result<(), KernelFault> {
+        let mut polling_since = None;
+        while !self.grid.is_stopped.load(Relaxed) {
+            let resumed = self.grid.take_suspended().map(|block| self.resume(block)).transpose()?;
+            if resumed == Some(Outcome::Finished) {
+                polling_since = None;
+                continue;
+            }
+            if self.claimed.is_empty() {
+                self.claimed = self.grid.claim();
+            }
+            if let Some(number) = self.claimed.next() {
+                let block = self.start(number)?;
+                self.resume(block)?;
+            } else if resumed.is_none()
+                || polling_since.get_or_insert_with(Instant::now).elapsed() > POLLING_SLICE
+            {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn start(&mut self, number: u64) -> Result<Block, KernelFault> {
+        let Grid { launch, code, machine, .. } = self.grid;
+        let spare = &mut self.worker.spare;
+        let reused =
+            spare.iter().rposition(|block| block.suits(code, launch)).map(|at| spare.remove(at));
+        let out_of_memory = || report::of_launch(launch, FaultKind::OutOfMemory);
+        let mut block =
+            reused.or_else(|| Block::new(code, launch, machine)).ok_or_else(out_of_memory)?;
+        if !block.is_bound_to(launch) {
+            block.bind(launch, machine, self.grid.workspace().ok_or_else(out_of_memory)?);
+        }
+        block.start(report::coordinates(number, launch.grid));
+        Ok(block)
+    }
+
+    fn resume(&mut self, mut block: Block) -> Result<Outcome, KernelFault> {
+        let outcome = block.run(&mut self.worker.scratch, &self.services).map_err(|fault| {
+            report::of_thread(&self.grid.launch, &fault, &self.services.failed_assertions())
+        })?;
+        if outcome == Outcome::Suspended {
+            self.grid.suspend(block);
+            return Ok(outcome);
+        }
+        self.finished += 1;
+        if self.worker.spare.len() == SPARE_BLOCKS {
+            self.worker.spare.remove(0);
+        }
+        self.worker.spare.push(block);
+        Ok(outcome)
+    }
+}

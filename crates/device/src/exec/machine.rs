@@ -1,0 +1,159 @@
+//! What a context's kernels share besides memory: the device heap and the output of `printf`.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use warplift_lower::{FaultKind, Host, SystemCall, Thread, Tier};
+
+use super::{printf, report};
+use crate::Memory;
+use crate::memory::{FreeRanges, Scratch};
+
+/// The size of the device heap until a program sets it, as on hardware.
+const DEFAULT_HEAP_BYTES: u64 = 8 << 20;
+
+/// The alignment of what `malloc` returns.
+const HEAP_ALIGN: u64 = 16;
+
+pub struct Machine {
+    memory: Arc<Memory>,
+    threads: usize,
+    tier: Tier,
+    heap: Mutex<Heap>,
+    output: Mutex<Vec<u8>>,
+}
+
+struct Heap {
+    bytes: u64,
+    /// Allocated by the first `malloc`.
+    memory: Option<Scratch>,
+    free: FreeRanges,
+    ends: FxHashMap<u64, u64>,
+}
+
+impl Machine {
+    pub fn new(memory: Arc<Memory>, threads: usize) -> Machine {
+        let (free, ends) = Default::default();
+        let heap = Mutex::new(Heap { bytes: DEFAULT_HEAP_BYTES, memory: None, free, ends });
+        Machine { memory, threads, tier: tier_from_environment(), heap, output: Mutex::default() }
+    }
+
+    /// The text that kernels have printed since the last call.
+    pub fn take_output(&self) -> Vec<u8> {
+        std::mem::take(&mut self.output.lock())
+    }
+
+    /// Sets the size of the device heap, unless a kernel has used it already.
+    pub fn resize_heap(&self, bytes: u64) -> bool {
+        let mut heap = self.heap.lock();
+        if heap.memory.is_none() {
+            heap.bytes = bytes;
+        }
+        heap.memory.is_none()
+    }
+
+    pub(super) fn memory(&self) -> &Arc<Memory> {
+        &self.memory
+    }
+
+    pub(super) fn threads(&self) -> usize {
+        self.threads
+    }
+
+    pub(super) fn tier(&self) -> Tier {
+        self.tier
+    }
+
+    fn malloc(&self, bytes: u64, align: u64) -> Option<u64> {
+        let heap = &mut *self.heap.lock();
+        if heap.memory.is_none() {
+            let start = heap.memory.insert(self.memory.allocate_scratch(heap.bytes)?).address();
+            heap.free = FreeRanges::new(start..start + heap.bytes);
+        }
+        let bytes = bytes.max(1).checked_next_multiple_of(HEAP_ALIGN)?;
+        let range = heap.free.take(bytes, align.max(HEAP_ALIGN))?;
+        heap.ends.insert(range.start, range.end);
+        Some(range.start)
+    }
+
+    fn free(&self, address: u64) -> Result<(), FaultKind> {
+        let mut heap = self.heap.lock();
+        match heap.ends.remove(&address) {
+            Some(end) => heap.free.give_back(address..end),
+            None if address == 0 => {}
+            None => return Err(FaultKind::IllegalAddress),
+        }
+        Ok(())
+    }
+}
+
+/// `WARPLIFT_TIER` holds warps to slower, more general code, to test the faster against it.
+fn tier_from_environment() -> Tier {
+    match std::env::var("WARPLIFT_TIER").as_deref() {
+        Ok("stepwise") => Tier::Stepwise,
+        Ok("masked") => Tier::Masked,
+        _ => Tier::Converged,
+    }
+}
+
+/// The machine, as one host thread's warps see it.
+pub(super) struct Services<'a> {
+    machine: &'a Machine,
+    block: [u32; 3],
+    assertions: RefCell<Vec<String>>,
+}
+
+impl<'a> Services<'a> {
+    pub fn new(machine: &'a Machine, block: [u32; 3]) -> Self {
+        Services { machine, block, assertions: RefCell::default() }
+    }
+
+    pub fn failed_assertions(&self) -> Vec<String> {
+        self.assertions.take()
+    }
+
+    /// Words a failure as CUDA does, since people search for that.
+    fn fail_assertion(&self, args: &[u64], thread: Thread) -> Option<()> {
+        let text = |index: usize| {
+            let bytes = printf::c_string(self.machine.memory.map(), args[index], usize::MAX)?;
+            Some(String::from_utf8_lossy(&bytes).into_owned())
+        };
+        let (condition, file, line, function) = (text(0)?, text(1)?, args[2], text(3)?);
+        let ([bx, by, bz], [x, y, z]) =
+            (thread.block, report::coordinates(thread.index.into(), self.block));
+
+        self.assertions.borrow_mut().push(format!(
+            "{file}:{line}: {function}: block: [{bx},{by},{bz}], thread: [{x},{y},{z}] \
+             Assertion `{condition}` failed."
+        ));
+        Some(())
+    }
+}
+
+impl Host for Services<'_> {
+    fn system_call(
+        &self,
+        call: SystemCall,
+        args: &[u64],
+        thread: Thread,
+    ) -> Result<u64, FaultKind> {
+        let machine = self.machine;
+        match call {
+            SystemCall::Printf if args[0] == 0 => Ok(u64::MAX),
+            SystemCall::Printf => {
+                let printed = printf::format(machine.memory.map(), args[0], args[1]);
+                let (text, arguments) = printed.ok_or(FaultKind::IllegalAddress)?;
+                machine.output.lock().extend(text);
+                Ok(arguments)
+            }
+            SystemCall::Malloc => Ok(machine.malloc(args[0], HEAP_ALIGN).unwrap_or(0)),
+            SystemCall::AlignedMalloc => Ok(machine.malloc(args[0], args[1]).unwrap_or(0)),
+            SystemCall::Free => machine.free(args[0]).map(|()| 0),
+            SystemCall::AssertFail => Err(self
+                .fail_assertion(args, thread)
+                .map_or(FaultKind::IllegalAddress, |()| FaultKind::Assert)),
+        }
+    }
+}

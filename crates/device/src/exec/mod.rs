@@ -1,0 +1,12 @@
+//! Runs one launch: its blocks on any number of host threads, and each block's warps on one.
+
+mod block;
+mod grid;
+mod machine;
+mod printf;
+mod report;
+
+pub use grid::{Grid, Launch, Progress, Worker};
+pub use machine::Machine;
+pub use report::KernelFault;
+pub use warplift_lower::FaultKind;

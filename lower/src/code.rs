@@ -1,0 +1,185 @@
+//! A kernel's native code for one block size, compiled piece by piece on first use.
+
+use std::sync::{Arc, OnceLock};
+
+use warplift_ir::{Axis, BlockId, Reg, Space, Special};
+
+use crate::analysis::{Affine, Analysis, Bits, Pattern, Point, Shape, Version};
+use crate::codegen::{self, CompileError, Native};
+use crate::flat::{Flat, Preset, RESERVED_SHARED_BYTES};
+use crate::frame::{FrameLayout, Place};
+use crate::lanes::{WARP_SIZE, per_lane};
+
+/// The most that a warp may assume. All tiers give the same results, and tests compare them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tier {
+    /// A function for each block, with every register varying. It handles anything.
+    Stepwise,
+    /// One function, for any set of lanes.
+    Masked,
+    /// One function, for a whole warp that does not diverge.
+    Converged,
+}
+
+/// The code of a kernel for one block size.
+pub struct Code {
+    pub(crate) flat: Arc<Flat>,
+    pub(crate) layout: FrameLayout,
+    /// Parallel to the kernel's presets.
+    pub(crate) presets: Vec<(Reg, Shape)>,
+    /// Where each axis of `%ctaid` goes, if the kernel reads it.
+    pub(crate) block_index_places: [Option<Place>; 3],
+    block: [u32; 3],
+    analyses: [OnceLock<Analysis>; 2],
+    versions: [OnceLock<Result<Native, CompileError>>; 2],
+    steps: Vec<OnceLock<Result<Native, CompileError>>>,
+    splits: Vec<OnceLock<Option<Box<[usize]>>>>,
+}
+
+impl Code {
+    pub(crate) fn new(flat: Arc<Flat>, block: [u32; 3]) -> Code {
+        let shape = |&(reg, preset): &(Reg, Preset)| (reg, preset_shape(&flat, block, reg, preset));
+        let layout = FrameLayout::new(&flat);
+        let block_index_places = [Axis::X, Axis::Y, Axis::Z].map(|axis| {
+            let wanted = Preset::Special(Special::Ctaid(axis));
+            flat.presets
+                .iter()
+                .find(|(_, preset)| *preset == wanted)
+                .map(|&(reg, _)| layout.bases(reg))
+        });
+        Code {
+            layout,
+            block_index_places,
+            presets: flat.presets.iter().map(shape).collect(),
+            block,
+            analyses: Default::default(),
+            versions: Default::default(),
+            steps: flat.block_ids().map(|_| OnceLock::new()).collect(),
+            splits: flat.block_ids().map(|_| OnceLock::new()).collect(),
+            flat,
+        }
+    }
+
+    /// The size of its thread blocks.
+    pub fn block(&self) -> [u32; 3] {
+        self.block
+    }
+
+    /// The warps in a thread block.
+    pub fn warps(&self) -> u32 {
+        warps_in(self.block)
+    }
+
+    /// The size of a thread block's shared memory, which hardware allots in units of 128 bytes.
+    pub fn shared_bytes(&self, dynamic_bytes: u32) -> u64 {
+        let start = u64::from(self.flat.memory.dynamic_shared_start);
+        (start + u64::from(dynamic_bytes)).next_multiple_of(128)
+    }
+
+    /// The size of a warp's local memory.
+    pub fn local_bytes(&self) -> u64 {
+        self.flat.memory.lane_stride(Space::Local) * WARP_SIZE as u64
+    }
+
+    /// Whether it reads [`Bindings::grid_workspace`](crate::Bindings::grid_workspace).
+    pub fn needs_grid_workspace(&self) -> bool {
+        self.flat
+            .presets
+            .iter()
+            .any(|(_, preset)| matches!(preset, Preset::Special(Special::EnvReg(_))))
+    }
+
+    pub(crate) fn compile(&self) -> Result<(), &CompileError> {
+        self.version(Version::Converged).and(self.version(Version::Masked)).map(drop)
+    }
+
+    pub(crate) fn analysis(&self, version: Version) -> &Analysis {
+        self.analyses[version as usize]
+            .get_or_init(|| Analysis::new(&self.flat, &self.presets, version))
+    }
+
+    #[inline]
+    pub(crate) fn version(&self, version: Version) -> Result<&Native, &CompileError> {
+        let compile = || codegen::whole(&self.flat, &self.layout, self.analysis(version), version);
+        self.versions[version as usize].get_or_init(compile).as_ref()
+    }
+
+    pub(crate) fn step(&self, block: BlockId) -> Result<&Native, &CompileError> {
+        let compile = || codegen::step(&self.flat, &self.layout, block);
+        self.steps[block.index()].get_or_init(compile).as_ref()
+    }
+
+    /// What a converged warp must spread over lanes to enter the masked version at a block's
+    /// branch, as positions among the live registers. `None` if that version cannot take it there.
+    pub(crate) fn spread_on_split(&self, block: BlockId) -> Option<&[usize]> {
+        let find = || {
+            let shapes = |version| self.analysis(version).live(&self.flat, Point::End(block)).1;
+            let pairs = || shapes(Version::Converged).iter().zip(shapes(Version::Masked));
+            let fits = pairs().all(|(converged, masked)| converged.join(masked) == *masked);
+            let spreads = pairs().map(|(converged, masked)| {
+                converged.affine().is_some() && *masked == Shape::Varying
+            });
+            let positions = spreads.enumerate().filter_map(|(at, spreads)| spreads.then_some(at));
+            (fits && self.analysis(Version::Masked).may_split(block)).then(|| positions.collect())
+        };
+        self.splits[block.index()].get_or_init(find).as_deref()
+    }
+}
+
+fn warps_in(block: [u32; 3]) -> u32 {
+    block.iter().product::<u32>().div_ceil(WARP_SIZE as u32)
+}
+
+fn preset_shape(flat: &Flat, block: [u32; 3], reg: Reg, preset: Preset) -> Shape {
+    let ty = flat.width(reg).ty();
+    match preset {
+        Preset::WindowBase(space) => {
+            let stride = flat.memory.lane_stride(space);
+            let pattern = Pattern::of(WARP_SIZE, ty, |lane| lane as u64 * stride);
+            Shape::Affine(Affine { pattern, bits: Bits::within(!15) })
+        }
+        Preset::Special(Special::Ctaid(_) | Special::Nctaid(_)) => {
+            Shape::Affine(Affine::uniform(Bits::within(i32::MAX as u64)))
+        }
+        Preset::Special(special) if thread_value(special, block, 0).is_some() => {
+            let values = |warp| {
+                let first = warp * WARP_SIZE as u32;
+                per_lane(|lane| {
+                    thread_value(special, block, first + lane as u32).unwrap_or(0).into()
+                })
+            };
+            Shape::fitting(&(0..warps_in(block)).map(values).collect::<Vec<_>>(), ty)
+        }
+        Preset::Special(_) | Preset::WindowSize(_) => Shape::uniform(flat.width(reg)),
+    }
+}
+
+/// The value of a special register that depends only on a thread's place in its block.
+///
+/// The lanes that fill out a block's last warp carry on the pattern of the others.
+pub(crate) fn thread_value(special: Special, block: [u32; 3], thread: u32) -> Option<u32> {
+    let [x, y, z] = block;
+    let lane = thread % WARP_SIZE as u32;
+    let (own, below) = (1 << lane, (1 << lane) - 1);
+    Some(match special {
+        Special::Tid(axis) if block[axis as usize] == 1 => 0,
+        Special::Tid(Axis::X) if y * z == 1 => thread,
+        Special::Tid(Axis::X) => thread % x,
+        Special::Tid(Axis::Y) if z == 1 => thread / x,
+        Special::Tid(Axis::Y) => thread / x % y,
+        Special::Tid(Axis::Z) => thread / (x * y),
+        Special::Ntid(axis) => block[axis as usize],
+        Special::LaneId => lane,
+        Special::WarpId => thread / WARP_SIZE as u32,
+        Special::NWarpId => 64,
+        Special::LanemaskEq => own,
+        Special::LanemaskLt => below,
+        Special::LanemaskLe => below | own,
+        Special::LanemaskGe => !below,
+        Special::LanemaskGt => !(below | own),
+        Special::ReservedSmemOffsetBegin | Special::ReservedSmemOffset(0) => 0,
+        Special::ReservedSmemOffset(_) => 64,
+        Special::ReservedSmemOffsetEnd | Special::ReservedSmemOffsetCap => RESERVED_SHARED_BYTES,
+        _ => return None,
+    })
+}

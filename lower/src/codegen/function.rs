@@ -1,0 +1,153 @@
+//! What all the parts of one generated function share.
+
+use std::any::Any;
+
+use cranelift_codegen::ir::{self, AbiParam, InstBuilder, MemFlagsData, Signature, Value, types};
+use cranelift_codegen::isa::CallConv;
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+
+use super::native::{self, CompileError, Exit, Native};
+use crate::flat::Flat;
+use crate::frame::{FrameLayout, Header, Place};
+use crate::helpers::Callout;
+use crate::lanes::FULL;
+
+/// Every generated access is checked beforehand. None needs alignment on x86-64 with AVX.
+pub(super) const CHECKED: MemFlagsData = MemFlagsData::new().with_notrap();
+
+pub(super) const ACTIVE: Place = Place::Frame(std::mem::offset_of!(Header, active) as u32);
+
+/// The lanes that are running.
+#[derive(Clone, Copy)]
+pub(super) enum Mask {
+    Full,
+    /// A 32-bit value that is not zero.
+    Some(Value),
+}
+
+pub(super) struct Function<'a> {
+    pub b: FunctionBuilder<'a>,
+    pub flat: &'a Flat,
+    pub layout: &'a FrameLayout,
+    /// The index of the entry at which the function was called.
+    pub entry: Value,
+    frame: Value,
+    scratch: Value,
+    context: Value,
+    helper_signature: ir::SigRef,
+    referenced: Vec<Box<dyn Any + Send + Sync>>,
+    /// Blocks that return, to be filled in at the end.
+    exits: Vec<(ir::Block, Exit, Mask)>,
+}
+
+/// Compiles the function that `fill` writes, starting in its entry block.
+pub(super) fn compile(
+    flat: &Flat,
+    layout: &FrameLayout,
+    fill: impl FnOnce(&mut Function<'_>),
+) -> Result<Native, CompileError> {
+    let isa = native::isa()?;
+    let mut function = ir::Function::with_name_signature(Default::default(), native::signature());
+    let mut builder_context = FunctionBuilderContext::new();
+    let mut b = FunctionBuilder::new(&mut function, &mut builder_context);
+    let start = b.create_block();
+    b.append_block_params_for_function_params(start);
+    b.switch_to_block(start);
+    let &[frame, scratch, context, entry] = b.block_params(start) else { unreachable!() };
+
+    let mut helper = Signature::new(CallConv::SystemV);
+    helper.params.extend([types::I64, types::I64, types::I32].map(AbiParam::new));
+    helper.returns.push(AbiParam::new(types::I32));
+    let helper_signature = b.import_signature(helper);
+
+    let (referenced, exits) = (Vec::new(), Vec::new());
+    let mut f = Function {
+        b,
+        flat,
+        layout,
+        entry,
+        frame,
+        scratch,
+        context,
+        helper_signature,
+        referenced,
+        exits,
+    };
+    fill(&mut f);
+    for (block, exit, mask) in std::mem::take(&mut f.exits) {
+        f.b.switch_to_block(block);
+        f.leave(exit, mask);
+    }
+    let Function { mut b, referenced, .. } = f;
+    b.seal_all_blocks();
+    b.finalize(isa.frontend_config());
+    Native::new(function, referenced)
+}
+
+impl Function<'_> {
+    pub fn locate(&self, place: Place) -> (Value, i32) {
+        match place {
+            Place::Frame(offset) => (self.frame, offset.cast_signed()),
+            Place::Scratch(offset) => (self.scratch, offset.cast_signed()),
+        }
+    }
+
+    pub fn load(&mut self, ty: ir::Type, place: Place) -> Value {
+        let (base, offset) = self.locate(place);
+        self.b.ins().load(ty, CHECKED, base, offset)
+    }
+
+    pub fn store(&mut self, value: Value, place: Place) {
+        let (base, offset) = self.locate(place);
+        self.b.ins().store(CHECKED, value, base, offset);
+    }
+
+    pub fn mask_value(&mut self, mask: Mask) -> Value {
+        match mask {
+            Mask::Full => self.b.ins().iconst(types::I32, i64::from(FULL)),
+            Mask::Some(value) => value,
+        }
+    }
+
+    /// The address of constant data that lives as long as the code.
+    pub fn table<T: Send + Sync + 'static>(&mut self, entries: Vec<T>) -> Value {
+        let address = entries.as_ptr() as i64;
+        self.referenced.push(Box::new(entries));
+        self.b.ins().iconst(types::I64, address)
+    }
+
+    /// Calls a helper, and gives its status.
+    pub fn call(&mut self, callout: Callout, mask: Mask) -> Value {
+        let data = std::ptr::from_ref(&*callout.data).cast::<u8>();
+        self.referenced.push(callout.data);
+        let entry = self.b.ins().iconst(types::I64, callout.entry as i64);
+        let args =
+            [self.b.ins().iconst(types::I64, data as i64), self.context, self.mask_value(mask)];
+        let call = self.b.ins().call_indirect(self.helper_signature, entry, &args);
+        self.b.inst_results(call)[0]
+    }
+
+    /// Returns from the function.
+    pub fn leave(&mut self, exit: Exit, mask: Mask) {
+        if let Mask::Some(mask) = mask {
+            self.store(mask, ACTIVE);
+        }
+        let code = self.b.ins().iconst(types::I32, i64::from(exit.encode()));
+        self.b.ins().return_(&[code]);
+    }
+
+    /// A block, out of the way, that returns.
+    pub fn cold_exit(&mut self, exit: Exit, mask: Mask) -> ir::Block {
+        let block = self.b.create_block();
+        self.b.set_cold_block(block);
+        self.exits.push((block, exit, mask));
+        block
+    }
+
+    /// Goes to `target` if `condition` is not zero, and carries on otherwise.
+    pub fn branch_off(&mut self, condition: Value, target: ir::Block) {
+        let next = self.b.create_block();
+        self.b.ins().brif(condition, target, &[], next, &[]);
+        self.b.switch_to_block(next);
+    }
+}

@@ -1,0 +1,154 @@
+//! Checks a block's inline accesses before any of them has an effect.
+//!
+//! All the accesses through one affine address share one check of the span that they cover, idle
+//! lanes included. If it fails, the block is refused, and helpers check the active lanes singly.
+
+use std::mem::offset_of;
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{InstBuilder, Value, types};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use warplift_ir::{Access, Space};
+
+use super::block::BlockEmitter;
+use super::emit::Lanes;
+use super::function::CHECKED;
+use super::plan::{Plan, ValueId};
+use crate::PAGE_BYTES;
+use crate::analysis::{Affine, Bits};
+use crate::frame::{Header, Place, Window, window_index};
+
+/// The accesses made through one address.
+struct Span {
+    /// The least offset of an access, and the greatest end.
+    first: i64,
+    end: i64,
+    /// Each distinct size, with the remainder of an access's offset by it.
+    alignments: SmallVec<[(u32, i64); 2]>,
+}
+
+/// Host addresses that have been checked.
+#[derive(Clone)]
+pub(super) struct Pointer {
+    /// For each group of lanes, the host address that lies `bias` above its base.
+    pub groups: SmallVec<[Value; 4]>,
+    pub bias: i64,
+}
+
+pub(super) struct Pointers {
+    spans: FxHashMap<(ValueId, Space), Span>,
+    checked: FxHashMap<(ValueId, Space), Pointer>,
+    /// The fields of the header that have been loaded, by offset.
+    fields: FxHashMap<usize, Value>,
+}
+
+impl Pointers {
+    pub fn new(plan: &Plan<'_>) -> Pointers {
+        let mut spans = FxHashMap::default();
+        for (op, access @ Access { offset, .. }) in plan.accesses() {
+            let empty = Span { first: offset, end: offset, alignments: SmallVec::new() };
+            let span = spans.entry((op.sources[0], access.space)).or_insert(empty);
+            span.first = span.first.min(offset);
+            span.end = span.end.max(offset + i64::from(access.bytes()));
+            let alignment = (access.bytes(), offset.rem_euclid(access.bytes().into()));
+            if !span.alignments.contains(&alignment) {
+                span.alignments.push(alignment);
+            }
+        }
+        Pointers { spans, checked: FxHashMap::default(), fields: FxHashMap::default() }
+    }
+}
+
+impl BlockEmitter<'_, '_> {
+    pub(super) fn guard_remaining_accesses(&mut self) {
+        for (op, access) in self.plan.accesses() {
+            self.pointer(op.sources[0], access.space);
+        }
+    }
+
+    /// The host addresses for an address value, which is checked on first use.
+    pub(super) fn pointer(&mut self, address: ValueId, space: Space) -> Pointer {
+        let Some(span) = self.pointers.spans.remove(&(address, space)) else {
+            return self.pointers.checked[&(address, space)].clone();
+        };
+        let affine = self.plan.values[address].shape.affine().expect("inline addresses are affine");
+        let bias = affine.pattern.least + span.first;
+        let length = affine.pattern.greatest + span.end - bias;
+        let check = |leader| {
+            let base = Lanes::scalar(self.scalar(address, leader));
+            let base = self.emitter(false).int(base).parts()[0];
+            self.guard_alignment(affine, base, &span);
+            let first = self.f.b.ins().iadd_imm_s(base, bias);
+            match window_index(space) {
+                Some(window) => {
+                    let bits = affine.bits.add(Bits::constant(bias.cast_unsigned()));
+                    self.guard_in_window(space, window, first, bits, length)
+                }
+                None => self.guard_in_arena(first, length),
+            }
+        };
+        let pointer = Pointer { groups: affine.pattern.leaders().map(check).collect(), bias };
+        self.pointers.checked.insert((address, space), pointer.clone());
+        pointer
+    }
+
+    fn guard_alignment(&mut self, affine: &Affine, base: Value, span: &Span) {
+        for &(bytes, remainder) in &span.alignments {
+            let low = u64::from(bytes - 1);
+            if affine.bits.add(Bits::constant(remainder.cast_unsigned())).max() & low != 0 {
+                let address = self.f.b.ins().iadd_imm_s(base, remainder);
+                let excess = self.f.b.ins().band_imm_u(address, low.cast_signed());
+                self.refuse_if(excess);
+            }
+        }
+    }
+
+    fn guard_in_window(
+        &mut self,
+        space: Space,
+        window: usize,
+        first: Value,
+        bits: Bits,
+        length: i64,
+    ) -> Value {
+        let fields = offset_of!(Header, windows) + window * size_of::<Window>();
+        let first = self.f.b.ins().uextend(types::I64, first);
+        // Only a constant is trusted to be inside: other known bits may rest on a register that
+        // the program never set.
+        let known_end = bits.as_constant().map(|first| u64::from(first as u32) + length as u64);
+        if known_end.is_none_or(|end| end > self.f.flat.memory.assured_bytes(space)) {
+            let size = self.field(fields + offset_of!(Window, size));
+            let end = self.f.b.ins().iadd_imm_s(first, length);
+            let is_outside = self.f.b.ins().icmp(IntCC::UnsignedGreaterThan, end, size);
+            self.refuse_if(is_outside);
+        }
+        let base = self.field(fields + offset_of!(Window, base));
+        self.f.b.ins().iadd(base, first)
+    }
+
+    fn guard_in_arena(&mut self, first: Value, length: i64) -> Value {
+        let [start, run_ends, last_page] = [
+            offset_of!(Header, arena_start),
+            offset_of!(Header, run_ends),
+            offset_of!(Header, last_page),
+        ]
+        .map(|offset| self.field(offset));
+        let b = &mut self.f.b;
+        let offset = b.ins().isub(first, start);
+        let page = b.ins().ushr_imm_u(offset, i64::from(PAGE_BYTES.ilog2()));
+        let page = b.ins().umin(page, last_page);
+        let entry = b.ins().ishl_imm_u(page, 3);
+        let entry = b.ins().iadd(run_ends, entry);
+        let run_end = b.ins().load(types::I64, CHECKED, entry, 0);
+        let last = b.ins().iadd_imm_s(offset, length - 1);
+        let is_outside = b.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, last, run_end);
+        self.refuse_if(is_outside);
+        first
+    }
+
+    fn field(&mut self, offset: usize) -> Value {
+        let load = || self.f.load(types::I64, Place::Frame(offset as u32));
+        *self.pointers.fields.entry(offset).or_insert_with(load)
+    }
+}

@@ -1,0 +1,24 @@
+//! Generates native code with Cranelift.
+//!
+//! `control` lays out a function and schedules divergent lanes. Each block is then `plan`ned as
+//! scalar work, which runs once, followed by steps over slices of eight lanes (`block`, `scalar`,
+//! `slices`, `guards`, `memory`). An instruction has one lowering (`integer`, `float`), written against an
+//! `emit`ter that serves scalars and vectors alike.
+
+mod block;
+mod compute;
+mod control;
+mod emit;
+mod float;
+mod function;
+mod guards;
+mod integer;
+mod memory;
+mod native;
+mod plan;
+mod scalar;
+mod slices;
+
+pub(crate) use compute::is_inline;
+pub(crate) use control::{LOOP_BUDGET, loop_cost, step, whole};
+pub(crate) use native::{CompileError, Exit, Native};

@@ -1,0 +1,165 @@
+//! Finished machine code, and how it is entered and left.
+
+use std::any::Any;
+use std::mem::ManuallyDrop;
+use std::sync::LazyLock;
+
+use cranelift_codegen::ir::{AbiParam, Function, Signature, types};
+use cranelift_codegen::isa::{CallConv, OwnedTargetIsa};
+use cranelift_codegen::settings::{self, Configurable};
+use cranelift_jit::{JITBuilder, JITModule};
+use cranelift_module::{Module, default_libcall_names};
+use parking_lot::Mutex;
+use warplift_ir::BlockId;
+
+use crate::analysis::Point;
+use crate::helpers::Context;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum CompileError {
+    #[error("warplift needs a processor with AVX2, FMA, BMI2 and F16C (x86-64-v3)")]
+    OldProcessor,
+    #[error("Cranelift refused the generated code: {0}")]
+    Cranelift(String),
+}
+
+fn refused(error: impl std::fmt::Debug) -> CompileError {
+    CompileError::Cranelift(format!("{error:?}"))
+}
+
+/// Why generated code returned. The lanes that were running are in the frame's header.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Exit {
+    /// Every lane has exited, or a step has run.
+    Done,
+    /// At the start of a block that is a barrier.
+    Barrier(BlockId),
+    /// At the end of a block whose branch divides a converged warp.
+    Split(BlockId),
+    /// At the start of a loop's head, with no budget left.
+    Tired(BlockId),
+    /// At the start of a block whose assumptions do not hold, unless a helper has set a fault.
+    Refused(BlockId),
+    /// At the end of a block that ends in a fault.
+    Fault(BlockId),
+}
+
+impl Exit {
+    const TAG_BITS: u32 = 3;
+
+    pub(super) fn encode(self) -> u32 {
+        let (tag, block) = match self {
+            Exit::Done => (0, BlockId(0)),
+            Exit::Barrier(block) => (1, block),
+            Exit::Split(block) => (2, block),
+            Exit::Tired(block) => (3, block),
+            Exit::Refused(block) => (4, block),
+            Exit::Fault(block) => (5, block),
+        };
+        block.0 << Self::TAG_BITS | tag
+    }
+
+    #[inline(always)]
+    fn decode(code: u32) -> Exit {
+        let block = BlockId(code >> Self::TAG_BITS);
+        match code % (1 << Self::TAG_BITS) {
+            0 => Exit::Done,
+            1 => Exit::Barrier(block),
+            2 => Exit::Split(block),
+            3 => Exit::Tired(block),
+            4 => Exit::Refused(block),
+            _ => Exit::Fault(block),
+        }
+    }
+}
+
+/// A point's position in a function's table of entries.
+#[inline(always)]
+pub(super) fn entry_index(point: Point) -> u32 {
+    match point {
+        Point::Start(block) => 2 * block.0,
+        Point::End(block) => 2 * block.0 + 1,
+    }
+}
+
+type Entry = unsafe extern "C" fn(*mut u8, *mut u8, *mut Context<'_>, u32) -> u32;
+
+/// The signature of [`Entry`]: frame, scratch, context and entry index, giving an exit.
+pub(super) fn signature() -> Signature {
+    let mut signature = Signature::new(CallConv::SystemV);
+    signature.params.extend([types::I64, types::I64, types::I64, types::I32].map(AbiParam::new));
+    signature.returns.push(AbiParam::new(types::I32));
+    signature
+}
+
+pub(super) fn isa() -> Result<OwnedTargetIsa, CompileError> {
+    static ISA: LazyLock<Result<OwnedTargetIsa, CompileError>> = LazyLock::new(|| {
+        let is_v3 = is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("fma")
+            && is_x86_feature_detected!("bmi1")
+            && is_x86_feature_detected!("bmi2")
+            && is_x86_feature_detected!("lzcnt")
+            && is_x86_feature_detected!("f16c");
+        if !is_v3 {
+            return Err(CompileError::OldProcessor);
+        }
+        let mut flags = settings::builder();
+        let verifies = if cfg!(debug_assertions) { "true" } else { "false" };
+        // The optimiser sinks arithmetic below all of a slice's loads, which then spill.
+        for (name, value) in
+            [("opt_level", "none"), ("unwind_info", "false"), ("enable_verifier", verifies)]
+        {
+            flags.set(name, value).map_err(refused)?;
+        }
+        cranelift_native::builder()
+            .map_err(refused)?
+            .finish(settings::Flags::new(flags))
+            .map_err(refused)
+    });
+    ISA.clone()
+}
+
+/// A compiled function, with the helpers and tables whose addresses it holds.
+pub(crate) struct Native {
+    entry: Entry,
+    module: ManuallyDrop<Mutex<JITModule>>,
+    _referenced: Vec<Box<dyn Any + Send + Sync>>,
+}
+
+impl Native {
+    pub(super) fn new(
+        function: Function,
+        referenced: Vec<Box<dyn Any + Send + Sync>>,
+    ) -> Result<Native, CompileError> {
+        tracing::trace!("Cranelift IR:\n{}", function.display());
+        let mut module = JITModule::new(JITBuilder::with_isa(isa()?, default_libcall_names()));
+        let id = module.declare_anonymous_function(&function.signature).map_err(refused)?;
+        let mut context = cranelift_codegen::Context::for_function(function);
+        module.define_function(id, &mut context).map_err(refused)?;
+        module.finalize_definitions().map_err(refused)?;
+        // SAFETY: the function was compiled with `signature()`, which describes `Entry`.
+        let entry =
+            unsafe { std::mem::transmute::<*const u8, Entry>(module.get_finalized_function(id)) };
+        Ok(Native { entry, module: ManuallyDrop::new(Mutex::new(module)), _referenced: referenced })
+    }
+
+    /// Runs the code from `point`.
+    ///
+    /// # Safety
+    ///
+    /// The context's frame must have the layout that the code was compiled for, and a header
+    /// bound to the context's memory map.
+    #[inline(always)]
+    pub(crate) unsafe fn run(&self, cx: &mut Context<'_>, point: Point) -> Exit {
+        let (frame, scratch) = (cx.registers.frame.as_mut_ptr(), cx.registers.scratch.as_mut_ptr());
+        // SAFETY: the code keeps to that frame, the scratch memory and checked device addresses.
+        Exit::decode(unsafe { (self.entry)(frame, scratch, cx, entry_index(point)) })
+    }
+}
+
+impl Drop for Native {
+    fn drop(&mut self) {
+        // SAFETY: `run` borrows `self`, so the code is not running, and the module is not used again.
+        unsafe { ManuallyDrop::take(&mut self.module).into_inner().free_memory() };
+    }
+}

@@ -1,0 +1,285 @@
+//! Decides how each instruction of a block is done, and where its values go.
+//!
+//! Scalar work runs first and has no side effects, so a guard that fails there can still hand the
+//! whole block to more general code. The rest runs in order, as steps.
+
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+use warplift_ir::{Access, Compute, Reg, Scope, Space};
+
+use super::compute::is_inline;
+use super::scalar::tabled_comparison;
+use crate::analysis::{Shape, fits_inline, result_shape, result_width};
+use crate::flat::{Action, Flat, Inst, Source, Width, may_alias};
+
+/// An index into [`Plan::values`]. Unlike a register, a value is assigned once.
+pub(super) type ValueId = usize;
+
+pub(super) struct Planned {
+    pub width: Width,
+    pub shape: Shape,
+    pub origin: Origin,
+    /// Whether it must be in memory for a step that does not compute it.
+    pub escapes: bool,
+    /// The register in which it outlives the block.
+    pub kept: Option<Kept>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Origin {
+    /// It is in the frame when the block starts.
+    Register(Reg),
+    /// A constant, or a result of the scalar work.
+    Scalar,
+    /// A result of the step with this index.
+    Step(usize),
+}
+
+/// A register that must be in the frame when the block ends.
+#[derive(Clone, Copy)]
+pub(super) struct Kept {
+    pub reg: Reg,
+    /// Whether lanes that are not running still need their old values.
+    pub blends: bool,
+    must_vary: bool,
+}
+
+impl Kept {
+    pub fn as_it_is(reg: Reg, blends: bool) -> Kept {
+        Kept { reg, blends, must_vary: false }
+    }
+
+    /// Held lane by lane, whatever its shape.
+    pub fn spread(reg: Reg) -> Kept {
+        Kept { reg, blends: true, must_vary: true }
+    }
+}
+
+/// How loads and stores are done.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Addressing {
+    /// Inline where the address is affine, behind a guard.
+    Guarded,
+    /// The same, but each store is a step of its own, for a helper to do if some lanes are idle.
+    GuardedUnderMask,
+    /// By helpers, which check each lane and report faults.
+    Helpers,
+}
+
+pub(super) struct Op<'a> {
+    pub action: Action,
+    /// `None` for a move that the plan adds.
+    pub inst: Option<&'a Inst>,
+    pub sources: SmallVec<[ValueId; 4]>,
+    pub dests: SmallVec<[ValueId; 4]>,
+}
+
+impl Op<'_> {
+    pub fn access(&self) -> Option<Access> {
+        match self.action {
+            Action::Load(access) | Action::Store(access) => Some(access),
+            _ => None,
+        }
+    }
+}
+
+pub(super) enum Step<'a> {
+    /// Inline vector code, a slice at a time. At most its last instruction is a store.
+    Slices(Vec<Op<'a>>),
+    Helper(Op<'a>),
+    Fence,
+}
+
+pub(super) struct Plan<'a> {
+    pub values: Vec<Planned>,
+    pub scalar: Vec<Op<'a>>,
+    pub steps: Vec<Step<'a>>,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(
+        flat: &Flat,
+        insts: &'a [Inst],
+        shape_at_start: &dyn Fn(Reg) -> Shape,
+        kept: impl IntoIterator<Item = Kept>,
+        addressing: Addressing,
+    ) -> Plan<'a> {
+        let plan = Plan { values: Vec::new(), scalar: Vec::new(), steps: Vec::new() };
+        let current = FxHashMap::default();
+        let mut planner = Planner { flat, shape_at_start, addressing, current, plan };
+        insts.iter().for_each(|inst| planner.instruction(inst));
+        kept.into_iter().for_each(|kept| planner.keep(kept));
+        planner.plan
+    }
+
+    /// The inline loads and stores.
+    pub fn accesses(&self) -> impl Iterator<Item = (&Op<'a>, Access)> {
+        let sliced = self.steps.iter().flat_map(|step| match step {
+            Step::Slices(ops) => &ops[..],
+            Step::Helper(_) | Step::Fence => &[],
+        });
+        self.scalar.iter().chain(sliced).filter_map(|op| Some((op, op.access()?)))
+    }
+}
+
+struct Planner<'a, 'p> {
+    flat: &'p Flat,
+    shape_at_start: &'p dyn Fn(Reg) -> Shape,
+    addressing: Addressing,
+    /// The value that each source has at the instruction in hand.
+    current: FxHashMap<Source, ValueId>,
+    plan: Plan<'a>,
+}
+
+/// How an instruction is done.
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    Scalar,
+    Slices,
+    Helper,
+}
+
+impl<'a> Planner<'a, '_> {
+    fn add(&mut self, width: Width, shape: Shape, origin: Origin) -> ValueId {
+        self.plan.values.push(Planned { width, shape, origin, escapes: false, kept: None });
+        self.plan.values.len() - 1
+    }
+
+    fn value_of(&mut self, source: Source) -> ValueId {
+        if let Some(&value) = self.current.get(&source) {
+            return value;
+        }
+        let value = match source {
+            Source::Constant(bits, width) => self.add(width, Shape::constant(bits), Origin::Scalar),
+            Source::Reg(reg) => {
+                self.add(self.flat.width(reg), (self.shape_at_start)(reg), Origin::Register(reg))
+            }
+        };
+        self.current.insert(source, value);
+        value
+    }
+
+    fn instruction(&mut self, inst: &'a Inst) {
+        match inst.action {
+            // One host thread runs a whole block, so its own accesses are in order already.
+            Action::Sleep | Action::Fence(Scope::Cta) => return,
+            Action::Fence(_) => return self.plan.steps.push(Step::Fence),
+            _ => {}
+        }
+        let sources: SmallVec<[ValueId; 4]> =
+            inst.sources.iter().map(|&s| self.value_of(s)).collect();
+        let shapes: SmallVec<[Shape; 4]> =
+            sources.iter().map(|&value| self.plan.values[value].shape.clone()).collect();
+        let shape = match (inst.action, self.addressing) {
+            (Action::Load(_), Addressing::Helpers) => Shape::Varying,
+            _ => result_shape(&inst.action, &shapes, result_width(self.flat, inst)),
+        };
+        let op = Op { action: inst.action, inst: Some(inst), sources, dests: SmallVec::new() };
+        self.place(op, &shapes, shape, &inst.dests);
+    }
+
+    fn keep(&mut self, kept: Kept) {
+        let source = Source::Reg(kept.reg);
+        if kept.must_vary {
+            let value = self.value_of(source);
+            let Planned { width, ref shape, .. } = self.plan.values[value];
+            if let shapes @ [Shape::Affine(_) | Shape::Undefined] = [shape.clone()] {
+                let action = Action::Compute(Compute::Move(width.ty()));
+                let op =
+                    Op { action, inst: None, sources: smallvec![value], dests: SmallVec::new() };
+                self.place(op, &shapes, Shape::Varying, &[kept.reg]);
+            }
+        }
+        if let Some(&value) = self.current.get(&source)
+            && self.plan.values[value].origin != Origin::Register(kept.reg)
+        {
+            self.plan.values[value].kept = Some(kept);
+        }
+    }
+
+    fn place(&mut self, mut op: Op<'a>, shapes: &[Shape], shape: Shape, dests: &[Reg]) {
+        let way = self.way(&op, shapes, &shape);
+        if way == Way::Slices && !self.can_join_last_step(&op) {
+            self.plan.steps.push(Step::Slices(Vec::new()));
+        }
+        let origin = match way {
+            Way::Scalar => Origin::Scalar,
+            Way::Slices => Origin::Step(self.plan.steps.len() - 1),
+            Way::Helper => Origin::Step(self.plan.steps.len()),
+        };
+        // An inline access takes its address from the guard, not from memory.
+        let is_inline_access = way != Way::Helper && op.access().is_some();
+        for &source in &op.sources[usize::from(is_inline_access)..] {
+            let source = &mut self.plan.values[source];
+            source.escapes |= source.origin != origin;
+        }
+        for &dest in dests {
+            let value = self.add(self.flat.width(dest), shape.clone(), origin);
+            self.current.insert(Source::Reg(dest), value);
+            op.dests.push(value);
+        }
+        match (way, self.plan.steps.last_mut()) {
+            (Way::Scalar, _) => self.plan.scalar.push(op),
+            (Way::Slices, Some(Step::Slices(ops))) => ops.push(op),
+            _ => self.plan.steps.push(Step::Helper(op)),
+        }
+    }
+
+    fn way(&self, op: &Op<'_>, shapes: &[Shape], shape: &Shape) -> Way {
+        let is_scalar = *shape != Shape::Varying;
+        let is_early_mask = |&source: &ValueId| {
+            let source = &self.plan.values[source];
+            source.width == Width::Bit && !matches!(source.origin, Origin::Step(_))
+        };
+        match op.action {
+            Action::ActiveMask => Way::Scalar,
+            Action::Compute(_) | Action::Load(_) if is_scalar => Way::Scalar,
+            Action::Compute(_) if op.sources.iter().all(is_early_mask) => Way::Scalar,
+            Action::Compute(compute) if tabled_comparison(&compute, shapes).is_some() => {
+                Way::Scalar
+            }
+            Action::Compute(compute) if is_inline(&compute) => Way::Slices,
+            Action::Load(access) | Action::Store(access)
+                if self.addressing != Addressing::Helpers
+                    && fits_inline(
+                        &access,
+                        &shapes[0],
+                        self.flat.memory.lane_stride(access.space),
+                    ) =>
+            {
+                Way::Slices
+            }
+            _ => Way::Helper,
+        }
+    }
+
+    /// Whether running a step a slice at a time still looks like running its lanes in lockstep.
+    ///
+    /// Much code relies on lockstep without saying so, as in `t = s[31 - i]; s[i] = t`.
+    fn can_join_last_step(&self, op: &Op<'_>) -> bool {
+        let Some(Step::Slices(ops)) = self.plan.steps.last() else { return false };
+        let Action::Store(store) = op.action else {
+            return !matches!(ops.last(), Some(Op { action: Action::Store(_), .. }));
+        };
+        let is_harmless = |earlier: &Op<'_>| match earlier.action {
+            Action::Store(_) => false,
+            Action::Load(load) if earlier.action.reads().is_some() => {
+                let same_cells = earlier.sources[0] == op.sources[0]
+                    && (load.space, load.offset, load.bytes())
+                        == (store.space, store.offset, store.bytes());
+                !may_alias(load.space, store.space)
+                    || (load.space, store.space) == (Space::Local, Space::Local)
+                    || (same_cells && self.has_distinct_lanes(op.sources[0]))
+            }
+            _ => true,
+        };
+        self.addressing == Addressing::Guarded && ops.iter().all(is_harmless)
+    }
+
+    fn has_distinct_lanes(&self, value: ValueId) -> bool {
+        self.plan.values[value].shape.affine().is_some_and(|affine| {
+            affine.pattern.leaders().count() == 1
+                && affine.pattern.offsets.is_sorted_by(|a, b| a < b)
+        })
+    }
+}

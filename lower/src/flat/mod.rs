@@ -1,0 +1,71 @@
+//! A kernel and everything that it calls, as one control-flow graph.
+//!
+//! The flat form has no guards, calls, symbols, special registers or many-way branches. Those
+//! become two-way branches, constants and preset registers, so the rest of the crate handles one
+//! kind of divergence, and lanes at different call depths are just lanes in different blocks.
+
+mod builder;
+mod code;
+mod components;
+mod layout;
+mod link;
+mod liveness;
+mod order;
+mod params;
+mod reach;
+mod simplify;
+mod split;
+mod translate;
+
+pub(crate) use code::{Action, Block, End, Inst, Loop, Preset, Source, Width, may_alias};
+pub(crate) use layout::{MemoryLayout, RESERVED_SHARED_BYTES};
+pub(crate) use liveness::{Liveness, predecessors};
+
+use warplift_ir::{BlockId, Diagnostic, FunctionId, Reg};
+
+use crate::Image;
+
+/// A kernel ready for analysis.
+pub(crate) struct Flat {
+    /// The blocks in scheduling order: among a warp's lanes, those at the earliest block run first.
+    pub blocks: Vec<Block>,
+    pub widths: Vec<Width>,
+    /// Registers that are filled before a warp starts, and never written.
+    pub presets: Vec<(Reg, Preset)>,
+    pub liveness: Liveness,
+    pub memory: MemoryLayout,
+}
+
+impl Flat {
+    pub fn new(image: &Image, kernel: FunctionId) -> Result<Flat, Diagnostic> {
+        let graph = reach::run(&*image.program, kernel)?;
+        let memory = layout::run(image, &graph)?;
+        let mut registers = builder::Registers::default();
+        let routines = translate::run(image, &graph, &memory, &mut registers)?;
+        let mut blocks = link::run(&graph, &routines, &memory, &mut registers);
+        simplify::run(&mut blocks);
+        split::run(&mut blocks);
+        let blocks = order::run(blocks);
+
+        let liveness = Liveness::new(&blocks);
+        let builder::Registers { widths, mut presets } = registers;
+        presets.retain(|(reg, _)| liveness.at_start(BlockId(0)).binary_search(reg).is_ok());
+        Ok(Flat { blocks, widths, presets, liveness, memory })
+    }
+
+    pub fn block(&self, id: BlockId) -> &Block {
+        &self.blocks[id.index()]
+    }
+
+    pub fn block_ids(&self) -> impl Iterator<Item = BlockId> + use<> {
+        (0..self.blocks.len()).map(BlockId::new)
+    }
+
+    pub fn width(&self, reg: Reg) -> Width {
+        self.widths[reg.index()]
+    }
+
+    pub fn is_preset(&self, reg: Reg) -> bool {
+        self.presets.iter().any(|&(preset, _)| preset == reg)
+    }
+}

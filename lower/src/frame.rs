@@ -1,0 +1,322 @@
+//! The memory in which a warp keeps its state, shared by generated code and Rust.
+//!
+//! Nothing stays in machine registers from one block to the next, so a warp can stop, resume or
+//! change version at any block, at no cost beyond a return.
+
+use std::sync::Arc;
+
+use bytemuck::{Pod, Zeroable};
+use warplift_ir::{BlockId, Reg, Space};
+
+use crate::analysis::{Pattern, Shape};
+use crate::flat::{Flat, Width};
+use crate::lanes::{FULL, SLICE, WARP_SIZE, first_lane, has_lane, per_lane};
+
+/// The start of a frame. A mask of waiting lanes for each block follows it.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Header {
+    /// The lanes that were running when the code returned, and that run when it is entered.
+    pub active: u32,
+    /// The lanes that have not exited.
+    pub alive: u32,
+    /// Spent at the head of each loop. The warp yields when it runs out.
+    pub budget: i64,
+    pub arena_start: u64,
+    pub run_ends: u64,
+    pub last_page: u64,
+    /// In the order of [`WINDOWS`].
+    pub windows: [Window; 4],
+}
+
+/// Where a state space lies in device memory. For local memory, that of lane 0.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Window {
+    pub base: u64,
+    pub size: u64,
+}
+
+pub(crate) const WINDOWS: [Space; 4] = [Space::Shared, Space::Local, Space::Param, Space::Const];
+
+#[inline(always)]
+pub(crate) fn window_index(space: Space) -> Option<usize> {
+    WINDOWS.iter().position(|&window| window == space)
+}
+
+/// The bytes that hold an affine value: a 64-bit base for each slice, or just one for the warp.
+pub(crate) const BASES_BYTES: u32 = (WARP_SIZE / SLICE * 8) as u32;
+
+/// The bytes that hold a varying value.
+pub(crate) fn lanes_bytes(width: Width) -> u32 {
+    (WARP_SIZE as u32 * width.ty().bits()) / 8
+}
+
+/// A place in a warp's frame, or in the scratch memory that lasts for one block.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Place {
+    Frame(u32),
+    Scratch(u32),
+}
+
+impl Place {
+    /// The place of one slice's base, among those that start here.
+    pub fn of_slice(self, slice: usize) -> Place {
+        match self {
+            Place::Frame(offset) => Place::Frame(offset + 8 * slice as u32),
+            Place::Scratch(offset) => Place::Scratch(offset + 8 * slice as u32),
+        }
+    }
+}
+
+/// How a value is held. A predicate is always a mask.
+#[derive(Clone, Debug)]
+pub(crate) enum Held {
+    Constant(u64, Width),
+    Bases(Place, Width, Arc<Pattern>),
+    Lanes(Place, Width),
+}
+
+/// The places of the registers that outlive a block. Each has one for bases and one for lanes.
+pub(crate) struct FrameLayout {
+    slots: Vec<(u32, u32)>,
+    bytes: u32,
+}
+
+impl FrameLayout {
+    pub fn new(flat: &Flat) -> FrameLayout {
+        let mut is_kept = vec![false; flat.widths.len()];
+        for id in flat.block_ids() {
+            let results = flat.block(id).meeting().into_iter().flat_map(|inst| &inst.dests);
+            for reg in
+                flat.liveness.at_end(id).iter().chain(flat.liveness.at_start(id)).chain(results)
+            {
+                is_kept[reg.index()] = true;
+            }
+        }
+        let kept = || (0..is_kept.len()).filter(|&index| is_kept[index]);
+
+        // Scalars come first and together, so that a converged warp touches few cache lines.
+        let mut slots = vec![(0, 0); is_kept.len()];
+        let mut bytes = Self::waiting(BlockId::new(flat.blocks.len())).next_multiple_of(LINE);
+        for index in kept() {
+            slots[index] = (bytes, bytes + 8);
+            bytes += BASES_BYTES;
+        }
+        bytes = bytes.next_multiple_of(LINE);
+        for index in kept().filter(|&index| flat.widths[index] != Width::Bit) {
+            slots[index].1 = bytes;
+            bytes += lanes_bytes(flat.widths[index]);
+        }
+        FrameLayout { slots, bytes }
+    }
+
+    /// The offset of the mask of lanes that wait at a block.
+    pub fn waiting(block: BlockId) -> u32 {
+        size_of::<Header>() as u32 + 4 * block.0
+    }
+
+    pub fn bases(&self, reg: Reg) -> Place {
+        self.place(reg, &Shape::Undefined)
+    }
+
+    pub fn place(&self, reg: Reg, shape: &Shape) -> Place {
+        let (bases, lanes) = self.slots[reg.index()];
+        debug_assert_ne!(bases, 0, "{reg:?} does not outlive its block");
+        Place::Frame(if *shape == Shape::Varying { lanes } else { bases })
+    }
+
+    pub fn held(&self, flat: &Flat, reg: Reg, shape: &Shape) -> Held {
+        Held::new(self.place(reg, shape), flat.width(reg), shape)
+    }
+
+    pub fn allocate(&self) -> Buffer {
+        Buffer::new(self.bytes)
+    }
+}
+
+impl Held {
+    pub fn new(place: Place, width: Width, shape: &Shape) -> Held {
+        match shape {
+            Shape::Undefined => Held::Constant(0, width),
+            Shape::Affine(affine) => Held::Bases(place, width, affine.pattern.clone()),
+            Shape::Varying => Held::Lanes(place, width),
+        }
+    }
+
+    pub fn width(&self) -> Width {
+        match self {
+            Held::Constant(_, width) | Held::Bases(_, width, _) | Held::Lanes(_, width) => *width,
+        }
+    }
+}
+
+const LINE: u32 = 64;
+
+/// Zeroed bytes that start on a cache line.
+pub(crate) struct Buffer {
+    bytes: Box<[u8]>,
+    start: usize,
+}
+
+impl Buffer {
+    fn new(size: u32) -> Buffer {
+        let bytes = vec![0; (size + LINE) as usize].into_boxed_slice();
+        Buffer { start: bytes.as_ptr().align_offset(LINE as usize), bytes }
+    }
+
+    #[inline(always)]
+    pub fn bytes(&mut self) -> &mut [u8] {
+        &mut self.bytes[self.start..]
+    }
+}
+
+/// Memory for the temporaries of whichever warp a host thread is running.
+pub struct Scratch(pub(crate) Buffer);
+
+impl Scratch {
+    /// Enough for a block of the greatest length in which every instruction has the most results.
+    pub(crate) const BYTES: u32 = 1 << 20;
+}
+
+impl Default for Scratch {
+    fn default() -> Scratch {
+        Scratch(Buffer::new(Scratch::BYTES))
+    }
+}
+
+/// Rust's view of a running warp's values.
+pub(crate) struct Registers<'a> {
+    pub frame: &'a mut [u8],
+    pub scratch: &'a mut [u8],
+}
+
+impl Registers<'_> {
+    #[inline(always)]
+    pub fn get<T: Pod>(&self, place: Place) -> &T {
+        let (area, offset) = match place {
+            Place::Frame(offset) => (&*self.frame, offset as usize),
+            Place::Scratch(offset) => (&*self.scratch, offset as usize),
+        };
+        bytemuck::from_bytes(&area[offset..offset + size_of::<T>()])
+    }
+
+    #[inline(always)]
+    pub fn get_mut<T: Pod>(&mut self, place: Place) -> &mut T {
+        let (area, offset) = match place {
+            Place::Frame(offset) => (&mut *self.frame, offset as usize),
+            Place::Scratch(offset) => (&mut *self.scratch, offset as usize),
+        };
+        bytemuck::from_bytes_mut(&mut area[offset..offset + size_of::<T>()])
+    }
+
+    #[inline(always)]
+    pub fn header(&mut self) -> &mut Header {
+        self.get_mut(Place::Frame(0))
+    }
+
+    /// The lanes in which a predicate holds.
+    #[inline(always)]
+    pub fn mask(&self, held: &Held) -> u32 {
+        match *held {
+            Held::Constant(bits, _) => 0u32.wrapping_sub(u32::from(bits != 0)),
+            Held::Bases(place, ..) | Held::Lanes(place, _) => *self.get(place),
+        }
+    }
+
+    /// The value in one lane.
+    #[inline(always)]
+    pub fn lane(&self, held: &Held, lane: usize) -> u64 {
+        match held {
+            Held::Constant(bits, _) => *bits,
+            _ if held.width() == Width::Bit => has_lane(self.mask(held), lane).into(),
+            Held::Lanes(place, Width::Wide) => self.get::<[u64; WARP_SIZE]>(*place)[lane],
+            Held::Lanes(place, _) => self.get::<[u32; WARP_SIZE]>(*place)[lane].into(),
+            Held::Bases(place, width, pattern) => {
+                let base = self.bases(*place, *width, pattern)[lane / SLICE];
+                base.wrapping_add_signed(pattern.offsets[lane]) & width.ty().mask()
+            }
+        }
+    }
+
+    /// The value in every lane, zero-extended.
+    #[inline(always)]
+    pub fn wide(&self, held: &Held) -> [u64; WARP_SIZE] {
+        match held {
+            Held::Constant(bits, _) => [*bits; WARP_SIZE],
+            Held::Lanes(place, Width::Wide) => *self.get(*place),
+            Held::Bases(place, Width::Wide, pattern) => {
+                let bases = self.bases(*place, Width::Wide, pattern);
+                per_lane(|lane| bases[lane / SLICE].wrapping_add_signed(pattern.offsets[lane]))
+            }
+            _ => {
+                let narrow = self.narrow(held);
+                per_lane(|lane| narrow[lane].into())
+            }
+        }
+    }
+
+    /// The low 32 bits in every lane.
+    #[inline(always)]
+    pub fn narrow(&self, held: &Held) -> [u32; WARP_SIZE] {
+        match held {
+            Held::Constant(bits, _) => [*bits as u32; WARP_SIZE],
+            Held::Lanes(place, Width::Narrow) => *self.get(*place),
+            Held::Lanes(place, Width::Wide) => {
+                let wide: &[u64; WARP_SIZE] = self.get(*place);
+                per_lane(|lane| wide[lane] as u32)
+            }
+            Held::Lanes(_, Width::Bit) | Held::Bases(_, Width::Bit, _) => {
+                let mask = self.mask(held);
+                per_lane(|lane| mask >> lane & 1)
+            }
+            Held::Bases(place, width, pattern) => {
+                let bases = self.bases(*place, *width, pattern);
+                per_lane(|lane| {
+                    bases[lane / SLICE].wrapping_add_signed(pattern.offsets[lane]) as u32
+                })
+            }
+        }
+    }
+
+    /// The base of each slice. Loads are no wider than the stores before them, which would stall.
+    #[inline(always)]
+    fn bases(&self, place: Place, width: Width, pattern: &Pattern) -> [u64; WARP_SIZE / SLICE] {
+        match (pattern.group, width) {
+            (WARP_SIZE, Width::Wide) => [*self.get(place); _],
+            (WARP_SIZE, _) => [(*self.get::<u32>(place)).into(); _],
+            _ => *self.get(place),
+        }
+    }
+
+    /// Sets a varying value in the lanes of `mask`, or a uniform one from the first of them.
+    #[inline(always)]
+    pub fn set(&mut self, held: &Held, mask: u32, value: impl Fn(usize) -> u64) {
+        match *held {
+            Held::Constant(..) => {}
+            Held::Bases(place, Width::Bit, _) => {
+                *self.get_mut(place) = if value(first_lane(mask)) == 0 { 0 } else { FULL };
+            }
+            Held::Bases(place, ..) => *self.get_mut(place) = value(first_lane(mask)),
+            Held::Lanes(place, Width::Bit) => {
+                let new = crate::lanes::mask_where(|lane| value(lane) != 0);
+                let bits: &mut u32 = self.get_mut(place);
+                *bits = *bits & !mask | new & mask;
+            }
+            Held::Lanes(place, Width::Narrow) => {
+                blend(self.get_mut(place), &per_lane(|lane| value(lane) as u32), mask);
+            }
+            Held::Lanes(place, Width::Wide) => blend(self.get_mut(place), &per_lane(value), mask),
+        }
+    }
+}
+
+#[inline(always)]
+pub(crate) fn blend<T: Copy + Default>(old: &mut [T; WARP_SIZE], new: &[T; WARP_SIZE], mask: u32) {
+    *old = match mask {
+        FULL => *new,
+        _ => per_lane(|lane| {
+            std::hint::select_unpredictable(has_lane(mask, lane), new[lane], old[lane])
+        }),
+    };
+}

@@ -1,0 +1,131 @@
+//! Checks a warp's addresses, and turns them into host addresses.
+
+use warplift_ir::{Access, Location, Space};
+
+use super::{Context, Operands};
+use crate::frame::{Held, Window, window_index};
+use crate::lanes::{WARP_SIZE, first_lane, lanes_in, mask_where, per_lane};
+use crate::{BadAccess, Fault, FaultKind};
+
+/// The address operand of one instruction.
+pub(super) struct Address {
+    base: Held,
+    offset: i64,
+    space: Space,
+    window: Option<usize>,
+    lane_stride: u64,
+    writes: bool,
+    location: Location,
+}
+
+/// The bytes that a lane touches, and the multiple that its address must be.
+#[derive(Clone, Copy)]
+pub(super) struct Extent {
+    pub bytes: u32,
+    pub align: u32,
+}
+
+impl From<Access> for Extent {
+    fn from(access: Access) -> Extent {
+        Extent { bytes: access.bytes(), align: access.bytes() }
+    }
+}
+
+impl Address {
+    pub fn new(operands: &Operands, space: Space, offset: i64, writes: bool, at: Location) -> Self {
+        Address {
+            base: operands.sources[0].clone(),
+            offset,
+            space,
+            window: window_index(space),
+            lane_stride: if space == Space::Local { operands.local_stride } else { 0 },
+            writes,
+            location: at,
+        }
+    }
+
+    /// Host addresses at which `extent` is aligned and legal to touch, in the lanes of `mask`.
+    #[inline(always)]
+    pub fn resolve(
+        &self,
+        cx: &mut Context<'_>,
+        mask: u32,
+        extent: Extent,
+    ) -> Result<[u64; WARP_SIZE], Box<Fault>> {
+        let Extent { bytes, align } = extent;
+        if let Some(index) = self.window {
+            let Window { base, size } = cx.registers.header().windows[index];
+            let bases = cx.registers.narrow(&self.base);
+            let addresses = per_lane(|lane| bases[lane].wrapping_add(self.offset as u32));
+            let past_last = (size as u32 + 1).saturating_sub(bytes);
+            let is_bad = |address: u32| (address >= past_last) | (address & (align - 1) != 0);
+            if mask_where(|lane| is_bad(addresses[lane])) & mask != 0 {
+                self.check_each(cx, mask, &addresses.map(u64::from), extent)?;
+            }
+            Ok(per_lane(|lane| base + u64::from(addresses[lane]) + lane as u64 * self.lane_stride))
+        } else {
+            let bases = cx.registers.wide(&self.base);
+            let addresses = per_lane(|lane| bases[lane].wrapping_add_signed(self.offset));
+            // Nearly always, all lanes are in the same run of pages as the first.
+            let run = cx.memory.run_around(addresses[first_lane(mask)]).unwrap_or(0..0);
+            let past_last = (run.end - run.start + 1).saturating_sub(bytes.into());
+            let is_doubtful = |address: u64| {
+                (address.wrapping_sub(run.start) >= past_last)
+                    | (address & u64::from(align - 1) != 0)
+            };
+            if mask_where(|lane| is_doubtful(addresses[lane])) & mask != 0 {
+                self.check_each(cx, mask, &addresses, extent)?;
+            }
+            Ok(addresses)
+        }
+    }
+
+    /// The host address of one lane's access, `skip` bytes on from its operand.
+    pub fn resolve_one(
+        &self,
+        cx: &mut Context<'_>,
+        lane: usize,
+        skip: u64,
+        extent: Extent,
+    ) -> Result<u64, Box<Fault>> {
+        let base = cx.registers.lane(&self.base, lane);
+        let address = base.wrapping_add_signed(self.offset).wrapping_add(skip);
+        match self.window {
+            Some(_) => self.check(cx, lane, address & u64::from(u32::MAX), extent),
+            None => self.check(cx, lane, address, extent),
+        }
+    }
+
+    #[cold]
+    fn check_each(
+        &self,
+        cx: &mut Context<'_>,
+        mask: u32,
+        addresses: &[u64; WARP_SIZE],
+        extent: Extent,
+    ) -> Result<(), Box<Fault>> {
+        lanes_in(mask).try_for_each(|lane| self.check(cx, lane, addresses[lane], extent).map(drop))
+    }
+
+    fn check(
+        &self,
+        cx: &mut Context<'_>,
+        lane: usize,
+        address: u64,
+        Extent { bytes, align }: Extent,
+    ) -> Result<u64, Box<Fault>> {
+        let host = match self.window.map(|index| cx.registers.header().windows[index]) {
+            Some(Window { base, size }) => (address + u64::from(bytes) <= size)
+                .then(|| base + address + lane as u64 * self.lane_stride),
+            None => cx.memory.contains(address, bytes.into()).then_some(address),
+        };
+        let kind = match host {
+            _ if !address.is_multiple_of(align.into()) => FaultKind::MisalignedAddress,
+            None => FaultKind::IllegalAddress,
+            Some(host) => return Ok(host),
+        };
+        let mut fault = Fault::new(kind, lane, self.location);
+        fault.access = Some(BadAccess { space: self.space, address, bytes, writes: self.writes });
+        Err(fault)
+    }
+}

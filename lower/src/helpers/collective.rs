@@ -1,0 +1,182 @@
+//! Shuffles, votes and the other exchanges among a warp's lanes.
+
+use warplift_ir::{Collective, ReduceOp, ShuffleMode, Type, VoteMode};
+
+use super::{Callout, Context, Helper, Operands, Refusal};
+use crate::frame::{Held, Registers, blend};
+use crate::lanes::{WARP_SIZE, first_lane, has_lane, lanes_in, mask_where, per_lane};
+
+type Words = [u32; WARP_SIZE];
+
+/// What each lane brings to an exchange.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Offers {
+    value: Words,
+    /// A shuffle's `b`, or the high half of a 64-bit value.
+    second: Words,
+    /// A shuffle's `c`.
+    third: Words,
+    members: Words,
+}
+
+/// What each lane takes away.
+#[derive(Default)]
+pub(crate) struct Answers {
+    value: Words,
+    predicate: u32,
+}
+
+impl Offers {
+    #[inline(always)]
+    pub fn read(op: Collective, registers: &Registers<'_>, sources: &[Held]) -> Offers {
+        let members = registers.narrow(&sources[sources.len() - 1]);
+        let (value, second, third) = match op {
+            Collective::Sync | Collective::Elect => Default::default(),
+            Collective::Shuffle(_) => (
+                registers.narrow(&sources[0]),
+                registers.narrow(&sources[1]),
+                registers.narrow(&sources[2]),
+            ),
+            Collective::MatchAny(Type::B64) | Collective::MatchAll(Type::B64) => {
+                let wide = registers.wide(&sources[0]);
+                let half = |shift: u32| per_lane(|lane| (wide[lane] >> shift) as u32);
+                (half(0), half(32), Words::default())
+            }
+            _ => (registers.narrow(&sources[0]), Words::default(), Words::default()),
+        };
+        Offers { value, second, third, members }
+    }
+
+    /// Takes the offers of some lanes that came by another instruction.
+    pub fn merge(&mut self, other: &Offers, lanes: u32) {
+        blend(&mut self.value, &other.value, lanes);
+        blend(&mut self.second, &other.second, lanes);
+        blend(&mut self.third, &other.third, lanes);
+        blend(&mut self.members, &other.members, lanes);
+    }
+
+    /// Runs the exchange for each team of `present` lanes that is complete, and gives their lanes.
+    ///
+    /// A team is the lanes that gave the same member mask. It does not wait for exited lanes.
+    #[inline(always)]
+    pub fn exchange(&self, op: Collective, present: u32, alive: u32, answers: &mut Answers) -> u32 {
+        let (mut rest, mut served) = (present, 0);
+        while rest != 0 {
+            let members = self.members[first_lane(rest)];
+            let team = rest & mask_where(|lane| self.members[lane] == members);
+            rest &= !team;
+            if members & alive & !team == 0 {
+                let (value, predicate) = self.answer(op, team);
+                blend(&mut answers.value, &value, team);
+                answers.predicate |= predicate & team;
+                served |= team;
+            }
+        }
+        served
+    }
+
+    #[inline(always)]
+    fn answer(&self, op: Collective, team: u32) -> (Words, u32) {
+        let first = first_lane(team);
+        let same_as = |other: usize| {
+            let key = |lane: usize| (self.value[lane], self.second[lane]);
+            team & mask_where(|lane| key(lane) == key(other))
+        };
+        let everyone = |value: u32| ([value; WARP_SIZE], 0);
+        match op {
+            Collective::Sync => everyone(0),
+            Collective::Elect => ([first as u32; WARP_SIZE], 1 << first),
+            Collective::Shuffle(mode) => self.shuffle(mode, team),
+            Collective::Vote(mode) => {
+                let ayes = team & mask_where(|lane| self.value[lane] != 0);
+                everyone(match mode {
+                    VoteMode::Ballot => ayes,
+                    VoteMode::Any => u32::from(ayes != 0),
+                    VoteMode::All => u32::from(ayes == team),
+                    VoteMode::Uni => u32::from(ayes == team || ayes == 0),
+                })
+            }
+            Collective::MatchAny(_) => (per_lane(same_as), 0),
+            Collective::MatchAll(_) if same_as(first) == team => ([team; WARP_SIZE], team),
+            Collective::MatchAll(_) => everyone(0),
+            Collective::Reduce(op, ty) => {
+                let others = lanes_in(team).skip(1).map(|lane| self.value[lane]);
+                everyone(others.fold(self.value[first], |a, b| reduce(op, ty, a, b)))
+            }
+        }
+    }
+
+    /// Reading a lane outside the team is undefined, and gives zero here.
+    #[inline(always)]
+    fn shuffle(&self, mode: ShuffleMode, team: u32) -> (Words, u32) {
+        let source = |lane: usize| {
+            let (own, b, c) = (lane as i32, self.second[lane] as i32 & 31, self.third[lane] as i32);
+            let segment = c >> 8 & 31;
+            let limit = own & segment | c & 31 & !segment;
+            match mode {
+                ShuffleMode::Up => (own - b, own - b >= limit),
+                ShuffleMode::Down => (own + b, own + b <= limit),
+                ShuffleMode::Bfly => (own ^ b, own ^ b <= limit),
+                ShuffleMode::Idx => {
+                    let other = own & segment | b & !segment;
+                    (other, other <= limit)
+                }
+            }
+        };
+        let offered = per_lane(|lane| if has_lane(team, lane) { self.value[lane] } else { 0 });
+        let sources = per_lane(|lane| match source(lane) {
+            (other, true) => other as u32,
+            (_, false) => lane as u32,
+        });
+        let values = per_lane(|lane| offered[sources[lane] as usize % WARP_SIZE]);
+        (values, mask_where(|lane| source(lane).1))
+    }
+}
+
+#[inline(always)]
+fn reduce(op: ReduceOp, ty: Type, a: u32, b: u32) -> u32 {
+    let rank = |value: &u32| if ty.is_signed() { value ^ 1 << 31 } else { *value };
+    match op {
+        ReduceOp::Add => a.wrapping_add(b),
+        ReduceOp::Min => std::cmp::min_by_key(a, b, rank),
+        ReduceOp::Max => std::cmp::max_by_key(a, b, rank),
+        ReduceOp::And => a & b,
+        ReduceOp::Or => a | b,
+        ReduceOp::Xor => a ^ b,
+    }
+}
+
+impl Answers {
+    #[inline(always)]
+    pub fn write(&self, registers: &mut Registers<'_>, dests: &[Held], lanes: u32) {
+        if let Some(dest) = dests.first() {
+            registers.set(dest, lanes, |lane| self.value[lane].into());
+        }
+        if let Some(dest) = dests.get(1) {
+            registers.set(dest, lanes, |lane| has_lane(self.predicate, lane).into());
+        }
+    }
+}
+
+pub(super) fn callout(op: Collective, operands: Operands) -> Callout {
+    Callout::of(Exchange { op, operands })
+}
+
+/// An exchange whose lanes are expected to arrive together.
+struct Exchange {
+    op: Collective,
+    operands: Operands,
+}
+
+impl Helper for Exchange {
+    #[inline(always)]
+    fn run(&self, cx: &mut Context<'_>, mask: u32) -> Result<(), Refusal> {
+        let offers = Offers::read(self.op, &cx.registers, &self.operands.sources);
+        let mut answers = Answers::default();
+        if offers.exchange(self.op, mask, cx.registers.header().alive, &mut answers) != mask {
+            return Err(Refusal::Incomplete);
+        }
+        answers.write(&mut cx.registers, &self.operands.dests, mask);
+        Ok(())
+    }
+}

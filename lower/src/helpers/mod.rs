@@ -1,0 +1,105 @@
+//! Whole-warp operations that generated code calls.
+//!
+//! They cover what is rare, heavy or poor in 128-bit vectors. Each is inlined into an AVX2 entry
+//! point of its own.
+
+pub(crate) mod collective;
+
+mod address;
+mod atomic;
+mod gather;
+mod math;
+mod matrix;
+mod system;
+
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use warplift_ir::Location;
+
+use crate::flat::{Action, Inst};
+use crate::frame::{Held, Registers};
+use crate::{Fault, FaultKind, Host, MemoryMap, Thread};
+
+/// What a helper can reach while a warp runs.
+pub(crate) struct Context<'a> {
+    pub registers: Registers<'a>,
+    pub host: &'a dyn Host,
+    pub memory: &'a MemoryMap,
+    /// The thread in lane 0.
+    pub first_thread: Thread,
+    /// Set by a helper that stops the warp for good.
+    pub fault: Option<Box<Fault>>,
+}
+
+/// Why a helper did not do its work.
+enum Refusal {
+    Fault(Box<Fault>),
+    /// Some lanes that it needs have not arrived. Nothing has changed.
+    Incomplete,
+}
+
+impl From<Box<Fault>> for Refusal {
+    fn from(fault: Box<Fault>) -> Refusal {
+        Refusal::Fault(fault)
+    }
+}
+
+trait Helper: Any + Send + Sync {
+    /// Does the work for the lanes of `mask`, and writes no other lanes.
+    fn run(&self, cx: &mut Context<'_>, mask: u32) -> Result<(), Refusal>;
+}
+
+/// An instruction's operands, as generated code holds them.
+pub(crate) struct Operands {
+    pub dests: Vec<Held>,
+    pub sources: Vec<Held>,
+    /// How far apart the lanes' local memories are.
+    pub local_stride: u64,
+}
+
+/// A helper bound to one instruction: call `entry(data, context, mask)`, which is 0 on success.
+pub(crate) struct Callout {
+    pub entry: usize,
+    pub data: Box<dyn Any + Send + Sync>,
+}
+
+impl Callout {
+    pub fn new(inst: &Inst, operands: Operands) -> Callout {
+        let at = inst.location;
+        match inst.action {
+            Action::Compute(op) => math::callout(&op, operands),
+            Action::Load(access) => gather::load(access, operands, at),
+            Action::Store(access) => gather::store(access, operands, at),
+            Action::Atomic(op, access) => atomic::callout(op, access, operands, at),
+            Action::Collective(op) => collective::callout(op, operands),
+            Action::Matrix(op) => matrix::callout(op, operands, at),
+            Action::Timer(timer) => system::timer(timer, operands),
+            Action::System(call) => system::call(call, operands, at),
+            action @ (Action::Fence(_)
+            | Action::Barrier(_)
+            | Action::ActiveMask
+            | Action::Sleep) => {
+                unreachable!("{action:?} needs no helper")
+            }
+        }
+    }
+
+    fn of<H: Helper>(helper: H) -> Callout {
+        Callout { entry: enter::<H> as *const () as usize, data: Box::new(helper) }
+    }
+}
+
+/// # Safety
+///
+/// The host must be x86-64-v3, which is checked before any code that calls this is generated.
+#[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
+unsafe extern "C" fn enter<H: Helper>(helper: &H, cx: &mut Context<'_>, mask: u32) -> u32 {
+    cx.fault = match catch_unwind(AssertUnwindSafe(|| helper.run(cx, mask))) {
+        Ok(Ok(())) => return 0,
+        Ok(Err(Refusal::Incomplete)) => None,
+        Ok(Err(Refusal::Fault(fault))) => Some(fault),
+        Err(_) => Some(Fault::new(FaultKind::Internal, 0, Location::default())),
+    };
+    1
+}

@@ -1,0 +1,55 @@
+//! The services that a kernel gets from outside.
+
+use crate::FaultKind;
+
+/// The device on which a warp runs.
+pub trait Host {
+    /// Makes a system call for one thread, and gives its result.
+    fn system_call(&self, call: SystemCall, args: &[u64], thread: Thread)
+    -> Result<u64, FaultKind>;
+}
+
+/// Which thread of a grid is meant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Thread {
+    /// Its `%ctaid`.
+    pub block: [u32; 3],
+    /// Its position in the block, with `x` counting fastest.
+    pub index: u32,
+}
+
+/// A function that the driver supplies to every module.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SystemCall {
+    /// `vprintf(format, arguments)`.
+    Printf,
+    /// `malloc(bytes)`.
+    Malloc,
+    /// `__cuda_syscall_aligned_malloc(bytes, alignment)`.
+    AlignedMalloc,
+    /// `free(pointer)`.
+    Free,
+    /// `__assertfail(message, file, line, function, character size)`.
+    AssertFail,
+}
+
+impl SystemCall {
+    pub(crate) fn named(name: &str) -> Option<SystemCall> {
+        match name {
+            "vprintf" => Some(SystemCall::Printf),
+            "malloc" => Some(SystemCall::Malloc),
+            "__cuda_syscall_aligned_malloc" => Some(SystemCall::AlignedMalloc),
+            "free" => Some(SystemCall::Free),
+            "__assertfail" => Some(SystemCall::AssertFail),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn arguments(self) -> usize {
+        match self {
+            SystemCall::Malloc | SystemCall::Free => 1,
+            SystemCall::Printf | SystemCall::AlignedMalloc => 2,
+            SystemCall::AssertFail => 5,
+        }
+    }
+}
