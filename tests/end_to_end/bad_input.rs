@@ -41,7 +41,7 @@ fn a_fault_names_its_ptx_line_and_its_source_line() {
     run(program)
         .arg("host")
         .finish()
-        .says(&format!(":{ptx_line}"))
+        .says(&format!("PTX line {ptx_line} "))
         .says("st.global")
         .says(&format!("fault.cu:{}", line_of(&source, "the faulting line")));
 }

@@ -70,6 +70,7 @@ fn what_is_wrong_with_a_whole_file_is_reported() {
         (altered(&build("squares.cu", ""), folder.path(), damage_ptx), "damaged"),
         (altered(&build("fault.cu", ""), folder.path(), |bytes| bytes.truncate(5000)), "damaged"),
         (write("bad.ptx", ".version 9.0\n.target sm_90\n.entry {"), "bad.ptx:3:"),
+        (write("new.ptx", ".version 9.0\n.target sm_120\n.address_size 64\n"), "sm_120"),
         (write("script", "#!/bin/sh\n"), "not an ELF"),
         (write("empty", ""), "not an ELF"),
         ("/bin/sh".into(), "no kernels found"),

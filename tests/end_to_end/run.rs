@@ -83,7 +83,7 @@ fn the_threads_option_overrides_its_variable() {
 
 #[test]
 fn bad_options_and_variables_are_named() {
-    for value in ["0", "two", "100000"] {
+    for value in ["0", "two", "1.5"] {
         warplift(["run", "--threads", value, "--", "true"])
             .finish()
             .has_status(2)

@@ -78,11 +78,12 @@ fn a_stripped_library_is_reported_on_use_and_not_on_load() {
 }
 
 #[test]
-fn a_runtime_function_that_warplift_lacks_names_itself() {
-    run(build("unsupported_call.cu", ""))
+fn a_function_of_a_later_runtime_is_refused_by_name() {
+    run(build("later_runtime.c", "-cudart none"))
         .finish()
-        .prints("cudaErrorNotSupported\n")
-        .says("cudaGraphicsUnregisterResource");
+        .has_status(FAILED)
+        .prints("801\n")
+        .says_once("cudaInventedLater");
 }
 
 #[test]

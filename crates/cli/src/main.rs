@@ -9,7 +9,7 @@ mod toolkit;
 
 use std::ffi::OsString;
 use std::io;
-use std::num::NonZeroU16;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -61,7 +61,7 @@ enum Command {
 struct RunOptions {
     /// Host threads that run blocks [default: WARPLIFT_THREADS, or one per core]
     #[arg(long, value_name = "N", value_parser = parse_threads)]
-    threads: Option<NonZeroU16>,
+    threads: Option<NonZeroUsize>,
 }
 
 #[derive(Subcommand)]
@@ -71,7 +71,6 @@ enum ToolkitCommand {
 }
 
 const THREADS_VARIABLE: &str = "WARPLIFT_THREADS";
-const MAX_THREADS: u16 = 1024;
 
 impl RunOptions {
     /// The variables that carry the options to the shim.
@@ -86,16 +85,17 @@ impl RunOptions {
     }
 }
 
-fn parse_threads(text: &str) -> Result<NonZeroU16, String> {
-    let threads = text.parse::<NonZeroU16>().ok().filter(|threads| threads.get() <= MAX_THREADS);
-    threads.ok_or_else(|| format!("expected a whole number from 1 to {MAX_THREADS}"))
+fn parse_threads(text: &str) -> Result<NonZeroUsize, &'static str> {
+    text.parse().map_err(|_| "expected a whole number from 1 up")
 }
 
 /// The shim would refuse a bad value too, but only at the program's first CUDA call.
 fn check_threads_variable() {
-    let Some(value) = std::env::var_os(THREADS_VARIABLE) else { return };
+    let value = std::env::var_os(THREADS_VARIABLE).unwrap_or_default();
     let value = value.to_string_lossy();
-    if let Err(reason) = parse_threads(&value) {
+    if !value.is_empty()
+        && let Err(reason) = parse_threads(&value)
+    {
         let message = format!("invalid value '{value}' for {THREADS_VARIABLE}: {reason}");
         Cli::command().error(ErrorKind::InvalidValue, message).exit();
     }

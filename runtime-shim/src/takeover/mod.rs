@@ -131,7 +131,7 @@ fn take_over(object: &LoadedObject, file: &MappedFile) -> io::Result<()> {
     unsafe { patch::apply(patches.collect()) }
 }
 
-/// Takes the place of an entry point that warplift lacks.
+/// Takes the place of an entry point from a later cudart than we know. It may be one that launches.
 ///
 /// # Safety
 ///

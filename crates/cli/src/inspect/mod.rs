@@ -9,6 +9,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use warplift_device::Code;
 use warplift_fatbin::{self as fatbin, Fatbin, MappedFile};
 use warplift_gpu::Gpu;
 use warplift_ir::{Diagnostic, FunctionId, Program};
@@ -36,7 +37,8 @@ pub enum Format {
 pub fn run(path: &Path, depth: Depth, format: Format) -> Result<ExitCode> {
     let name = path.display().to_string();
     let file = MappedFile::open(path).with_context(|| format!("cannot read {name}"))?;
-    let mut inspector = Inspector { report: Report::new(&name), name: &name, depth };
+    let mut inspector =
+        Inspector { report: Report::new(&name), name: &name, gpu: Gpu::h100(), depth };
     if path.extension().is_some_and(|extension| extension == "ptx") {
         inspector.add_text(&file);
     } else {
@@ -53,36 +55,41 @@ pub fn run(path: &Path, depth: Depth, format: Format) -> Result<ExitCode> {
 
 struct Inspector<'a> {
     name: &'a str,
+    gpu: Gpu,
     depth: Depth,
     report: Report,
 }
 
 impl Inspector<'_> {
-    /// The driver validates text as a whole, so one invalid function fails all of it.
+    /// Text is loaded as a whole, so one invalid function fails all of it.
     fn add_text(&mut self, text: &[u8]) {
-        match Ptx::parse(self.name, text).and_then(|ptx| ptx.validate().map(|()| ptx)) {
-            Ok(ptx) => self.add_module(ptx),
-            Err(diagnostic) => self.report.add_problem(&diagnostic),
+        match Code::read(&self.gpu, self.name, text) {
+            Ok(_) => self.add_module(text),
+            Err(error) => self.report.add_problem(&error),
         }
     }
 
     fn add_binary(&mut self, file: &[u8]) {
-        let fatbins = match fatbin::find(file) {
-            Ok(fatbins) => fatbins,
+        let units = match fatbin::find(file) {
+            Ok(units) => units,
             Err(error) => return self.report.add_problem(&error),
         };
+        let to_link: Vec<_> = units.relocatable.iter().map(Fatbin::bytes).collect();
+        if to_link.len() > 1
+            && let Err(error) = Code::read_units(&self.gpu, self.name, &to_link)
+        {
+            self.report.add_problem(&error);
+        }
         if fatbin::has_stripped_runtime(file) {
             self.report.add_problem(
                 &"its static CUDA runtime is stripped, so warplift cannot take it over; link with \
                   `-cudart shared`, or keep the symbols (no `-s`; `strip -g` is fine)",
             );
         }
-        let architecture = Gpu::h100().architecture();
         let mut without_ptx = Vec::new();
-        for fatbin in &fatbins {
-            match fatbin.ptx_for(architecture).map(|text| Ptx::parse(self.name, &text)) {
-                Ok(Ok(ptx)) => self.add_module(ptx),
-                Ok(Err(diagnostic)) => self.report.add_problem(&diagnostic),
+        for fatbin in units.whole.iter().chain(&units.relocatable) {
+            match fatbin.ptx_for(self.gpu.architecture()) {
+                Ok(text) => self.add_module(&text),
                 Err(error @ fatbin::Error::NoPtx { .. }) => without_ptx.push((fatbin, error)),
                 Err(error) => self.report.add_problem(&error),
             }
@@ -111,8 +118,11 @@ impl Inspector<'_> {
         }
     }
 
-    fn add_module(&mut self, ptx: Ptx) {
-        let program = Arc::new(ptx);
+    fn add_module(&mut self, text: &[u8]) {
+        let program = match Ptx::parse(self.name, text) {
+            Ok(ptx) => Arc::new(ptx),
+            Err(diagnostic) => return self.report.add_problem(&diagnostic),
+        };
         // Nothing is run, so the variables need no memory.
         let addresses = vec![0; program.module().globals.len()];
         let image = Arc::new(Image { program: program.clone(), addresses, constant_bank: 0..0 });
