@@ -100,7 +100,7 @@ impl Bits {
         let low = low_mask(exact(self, other).min(exact(other, self)));
         let product = Bits::new(low, self.value.wrapping_mul(other.value));
         let greatest = self.max().saturating_mul(other.max());
-        product.and(Bits::within(low_mask(64 - greatest.leading_zeros())))
+        product.and(Bits::constant(low_mask(64 - greatest.leading_zeros())))
     }
 
     /// Shifts right, copying the sign if `ty` is signed.
