@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use warplift_device::{self as device, CodeError, FaultKind};
+use warplift_device::{self as device, CaptureError, CodeError, FaultKind};
 use warplift_ir::DiagnosticKind;
 
 use crate::status::Status;
@@ -71,7 +71,9 @@ impl From<device::Error> for Error {
             NotReady => Status::NOT_READY,
             CooperativeLaunchTooLarge { .. } => Status::COOPERATIVE_LAUNCH_TOO_LARGE,
             InvalidClusterSize(_) => Status::INVALID_CLUSTER_SIZE,
-            Unsupported(_) => Status::NOT_SUPPORTED,
+            Capture(error) => status_of_capture(*error),
+            Mismatch(_) => Status::GRAPH_UPDATE_FAILURE,
+            NotOnHardware(_) | Unsupported(_) => Status::NOT_SUPPORTED,
             Code(error) => status_of_code(error),
             Fault(fault) => status_of_fault(&fault.kind),
         };
@@ -81,12 +83,28 @@ impl From<device::Error> for Error {
     }
 }
 
+fn status_of_capture(error: CaptureError) -> Status {
+    match error {
+        CaptureError::WrongState => Status::ILLEGAL_STATE,
+        CaptureError::Forbidden => Status::CAPTURE_UNSUPPORTED,
+        CaptureError::Spoiled => Status::CAPTURE_INVALIDATED,
+        CaptureError::Merge => Status::CAPTURE_MERGE,
+        CaptureError::Unmatched => Status::CAPTURE_UNMATCHED,
+        CaptureError::Unjoined => Status::CAPTURE_UNJOINED,
+        CaptureError::Isolation => Status::CAPTURE_ISOLATION,
+        CaptureError::Implicit => Status::CAPTURE_IMPLICIT,
+        CaptureError::CapturedEvent => Status::CAPTURED_EVENT,
+        CaptureError::WrongThread => Status::CAPTURE_WRONG_THREAD,
+    }
+}
+
 fn status_of_code(error: &CodeError) -> Status {
     match error {
         CodeError::InvalidImage(_) => Status::INVALID_IMAGE,
         CodeError::NoPtx(_) => Status::NO_KERNEL_IMAGE,
         CodeError::NewerPtx(_) => Status::UNSUPPORTED_PTX_VERSION,
         CodeError::InvalidModule(_) => Status::INVALID_PTX,
+        CodeError::Link(_) => Status::INVALID_SOURCE,
         CodeError::Ptx(diagnostic) => match diagnostic.kind {
             DiagnosticKind::Invalid => Status::INVALID_PTX,
             DiagnosticKind::Unsupported => Status::NOT_SUPPORTED,

@@ -30,6 +30,11 @@ impl<T> Handle<T> {
         Handle::from_bits(FIRST_HANDLE + id.0 * HANDLE_STRIDE)
     }
 
+    /// The id that this would be the handle of. A handle that is none of ours gets an unused one.
+    pub fn id(self) -> Id {
+        Id(self.0.wrapping_sub(FIRST_HANDLE) / HANDLE_STRIDE)
+    }
+
     pub fn bits(self) -> u64 {
         self.0
     }

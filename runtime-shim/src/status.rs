@@ -27,6 +27,7 @@ impl Status {
     pub const PEER_ACCESS_UNSUPPORTED: Status = Status(217);
     pub const INVALID_PTX: Status = Status(218);
     pub const UNSUPPORTED_PTX_VERSION: Status = Status(222);
+    pub const INVALID_SOURCE: Status = Status(300);
     pub const FILE_NOT_FOUND: Status = Status(301);
     pub const INVALID_HANDLE: Status = Status(400);
     pub const ILLEGAL_STATE: Status = Status(401);
@@ -48,6 +49,16 @@ impl Status {
     pub const COOPERATIVE_LAUNCH_TOO_LARGE: Status = Status(720);
     pub const NOT_PERMITTED: Status = Status(800);
     pub const NOT_SUPPORTED: Status = Status(801);
+    pub const CAPTURE_UNSUPPORTED: Status = Status(900);
+    pub const CAPTURE_INVALIDATED: Status = Status(901);
+    pub const CAPTURE_MERGE: Status = Status(902);
+    pub const CAPTURE_UNMATCHED: Status = Status(903);
+    pub const CAPTURE_UNJOINED: Status = Status(904);
+    pub const CAPTURE_ISOLATION: Status = Status(905);
+    pub const CAPTURE_IMPLICIT: Status = Status(906);
+    pub const CAPTURED_EVENT: Status = Status(907);
+    pub const CAPTURE_WRONG_THREAD: Status = Status(908);
+    pub const GRAPH_UPDATE_FAILURE: Status = Status(910);
     pub const INVALID_CLUSTER_SIZE: Status = Status(912);
     pub const UNKNOWN: Status = Status(999);
 

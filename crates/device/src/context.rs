@@ -74,6 +74,11 @@ impl Context {
 
     /// Waits for the work that all its streams have now.
     pub fn synchronize(&self) -> Result<()> {
+        self.device.captures.check_context_wait(&self.health)?;
+        self.wait_until_idle()
+    }
+
+    fn wait_until_idle(&self) -> Result<()> {
         let scheduler = &self.device.scheduler;
         scheduler.wait(&scheduler.tails_of_context(&self.health));
         self.after_waiting()
@@ -96,6 +101,7 @@ impl Context {
 
     /// Allocates memory that lasts until it is freed or the context ends.
     pub fn allocate(&self, bytes: u64, kind: MemoryKind) -> Result<u64> {
+        self.device.captures.check_uncapturable_call()?;
         self.device.memory().allocate(self.id, bytes, kind)
     }
 
@@ -103,8 +109,9 @@ impl Context {
     pub fn free(&self, address: u64) -> Result<()> {
         let memory = self.device.memory();
         memory.freeable(address)?;
-        self.synchronize()?;
-        memory.free(address)
+        self.device.captures.check_uncapturable_call()?;
+        self.wait_until_idle()?;
+        if memory.free_if_of_graph(address)? { Ok(()) } else { memory.free(address) }
     }
 
     /// Lets kernels use `bytes` of the program's own memory.
@@ -122,8 +129,14 @@ impl Context {
         let allocation = self.device.memory().find(address).ok_or(Error::NotRegistered)?;
         ensure(allocation.holder == Holder::Host, "the memory was allocated, not registered")?;
         ensure(allocation.start == address, "the address is not where the range starts")?;
-        self.synchronize()?;
+        self.wait_until_idle()?;
         self.device.memory().free(address)
+    }
+
+    /// Removes whole mappings, once the work that may use them has ended.
+    pub fn unmap(&self, address: u64, bytes: u64) -> Result<()> {
+        self.wait_until_idle()?;
+        self.device.memory().unmap_physical(address, bytes)
     }
 
     /// The value of a limit.
@@ -162,7 +175,7 @@ impl Context {
     /// Waits for its work, and gives up its memory, registrations and modules.
     pub fn close(&self) {
         // A fault is no reason to keep a context: closing is the way to be rid of one.
-        let _ = self.synchronize();
+        let _ = self.wait_until_idle();
         self.modules.lock().clear();
         self.device.memory().free_all_of(self.id);
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use warplift_gpu::Gpu;
 
+use crate::graph::Captures;
 use crate::scheduler::Scheduler;
 use crate::{KernelFault, Memory, Pool, Result};
 
@@ -24,6 +25,7 @@ pub struct Device {
     memory: Arc<Memory>,
     default_pool: Arc<Pool>,
     pub(crate) scheduler: Scheduler,
+    pub(crate) captures: Captures,
     pub(crate) console: Console,
     pub(crate) threads: NonZeroUsize,
 }
@@ -34,7 +36,8 @@ impl Device {
         let memory = Arc::new(Memory::new(gpu.memory_bytes)?);
         let default_pool = memory.create_pool(None);
         let scheduler = Scheduler::new(threads, console.fault);
-        Ok(Arc::new(Device { gpu, memory, default_pool, scheduler, console, threads }))
+        let captures = Captures::default();
+        Ok(Arc::new(Device { gpu, memory, default_pool, scheduler, captures, console, threads }))
     }
 
     /// Its description.

@@ -2,7 +2,7 @@
 
 use warplift_ir::Diagnostic;
 
-use crate::KernelFault;
+use crate::{CaptureError, KernelFault, Mismatch};
 
 /// The result of a device operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -45,6 +45,15 @@ pub enum Error {
     /// A cluster is too large, or does not divide the grid.
     #[error("{0}")]
     InvalidClusterSize(&'static str),
+    /// A rule of stream capture was broken.
+    #[error(transparent)]
+    Capture(#[from] CaptureError),
+    /// An instantiated graph cannot take over another's parameters.
+    #[error(transparent)]
+    Mismatch(Mismatch),
+    /// The driver does not support this either.
+    #[error("{0}")]
+    NotOnHardware(&'static str),
     /// A GPU could do this, and warplift cannot.
     #[error("warplift does not support {0}")]
     Unsupported(&'static str),
@@ -71,6 +80,9 @@ pub enum CodeError {
     /// The module as a whole cannot run on this device.
     #[error("{0}")]
     InvalidModule(String),
+    /// A name is defined twice, or not at all.
+    #[error("{0}")]
+    Link(String),
     /// A line of the PTX is invalid or unsupported.
     #[error(transparent)]
     Ptx(Box<Diagnostic>),

@@ -9,6 +9,7 @@ mod device;
 mod error;
 mod event;
 mod exec;
+mod graph;
 mod id;
 mod launch;
 mod memory;
@@ -17,15 +18,19 @@ mod stream;
 mod transfer;
 mod work;
 
-pub use code::{Code, Function, Library, LibraryKernel, Module, Scope, Setting};
+pub use code::{Code, Function, Library, LibraryKernel, Linker, Module, Scope, Setting};
 pub use context::{Context, Limit};
 pub use device::{Console, Device};
 pub use error::{CodeError, Error, Result};
 pub use event::{Event, Timing};
 pub use exec::{FaultKind, KernelFault};
+pub use graph::{CaptureError, CaptureInfo, CaptureMode, Edge, Executable, Graph, Mismatch, Node};
 pub use id::Id;
 pub use launch::{KernelLaunch, Shape, block_threads};
-pub use memory::{Allocation, Holder, Memory, MemoryKind, Pool, PoolUsage};
+pub use memory::{
+    Allocation, GraphMemory, Holder, MAPPING_GRANULE_BYTES, Mapping, Memory, MemoryKind,
+    PhysicalMemory, Pool, PoolUsage, Rights,
+};
 pub use stream::{Ordering, Stream};
 pub use transfer::{Extent, Fill, Pitched, Side, Transfer};
 pub use work::{Comparison, HostFunction, Word, Work};

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use crate::error::ensure;
+use crate::event::Recording;
+use crate::graph::Captures;
 use crate::scheduler::{Action, Fence, Fences, Lane, Scheduler};
 use crate::work::job;
-use crate::{Context, Error, Id, MemoryKind, Pool, Result, Work};
+use crate::{Context, Error, Event, Id, MemoryKind, Node, Pool, Result, Work};
 
 /// A pageable source up to this size is set aside, so that its copy need not wait for the stream.
 const MAX_STAGED_BYTES: u64 = 1 << 20;
@@ -26,7 +28,7 @@ pub enum Ordering {
 #[derive(Clone)]
 pub struct Stream {
     context: Arc<Context>,
-    lane: Lane,
+    pub(crate) lane: Lane,
 }
 
 impl Stream {
@@ -69,55 +71,40 @@ impl Stream {
         self.lane.priority
     }
 
-    /// Queues `work`. A copy to or from pageable memory may wait, as on hardware.
+    /// Queues or captures `work`. A copy to or from pageable memory may wait, as on hardware.
     pub fn submit(&self, work: Work) -> Result<()> {
         self.context.check()?;
-        let action = match work {
-            Work::Kernel(launch) => Action::Job(launch.into_job(&self.context)?),
+        if self.captures().intercept(&self.lane, &work)? {
+            return Ok(());
+        }
+        self.captures().check_stream_use(&self.lane)?;
+        match work {
             Work::Copy(copy) => match copy.kinds() {
-                (Some(_), Some(_)) => Action::Job(job(move || copy.run())),
+                (Some(_), Some(_)) => self.enqueue(Work::Copy(copy)),
                 (Some(_), None) if copy.bytes() <= MAX_STAGED_BYTES => {
-                    let staged = copy.staged();
-                    Action::Job(job(move || staged.run()))
+                    self.enqueue(Work::Copy(copy.staged()))
                 }
-                _ => return self.run_in_turn(|| copy.run()),
+                _ => self.run_in_turn(|| copy.run()),
             },
-            Work::Fill(fill) => Action::Job(job(move || fill.run())),
-            Work::Write(word, value) => Action::Job(word.write_job(value)),
-            Work::WaitUntil(word, how, value) => Action::Job(word.wait_job(how, value)),
-            Work::Host(function) => {
-                let health = self.lane.health.clone();
-                Action::Host(Box::new(move || function(health.check())))
-            }
-            Work::Record(event) => {
-                if event.context().id() != self.context.id() {
-                    return Err(Error::InvalidHandle("the event belongs to another context"));
-                }
-                event.set_fence(self.mark(Fences::new()));
-                return Ok(());
-            }
-            Work::Wait(event) => {
-                self.mark(event.fence().into_iter().collect());
-                return Ok(());
-            }
-        };
-        self.scheduler().submit(&self.lane, action, Fences::new());
-        Ok(())
+            _ => self.enqueue(work),
+        }
     }
 
     /// Does `work` as CUDA's calls without "Async" do: whatever the host could see of it is done
     /// on return, and a transfer within device memory is only queued.
     pub fn perform(&self, work: Work) -> Result<()> {
         const DEVICE: Option<MemoryKind> = Some(MemoryKind::Device);
+        self.captures().check_stream_use(&self.lane)?;
         match &work {
             Work::Copy(copy) if copy.kinds() != (DEVICE, DEVICE) => self.run_in_turn(|| copy.run()),
             Work::Fill(fill) if fill.kind() != DEVICE => self.run_in_turn(|| fill.run()),
-            _ => self.submit(work),
+            _ => self.enqueue(work),
         }
     }
 
     /// Succeeds if all its work has ended.
     pub fn query(&self) -> Result<()> {
+        self.captures().check_stream_use(&self.lane)?;
         let is_idle = self.scheduler().tails_of_stream(&self.lane).is_empty();
         self.context.check()?;
         if is_idle { Ok(()) } else { Err(Error::NotReady) }
@@ -125,22 +112,91 @@ impl Stream {
 
     /// Waits for the work that it has now.
     pub fn synchronize(&self) -> Result<()> {
+        self.captures().check_stream_use(&self.lane)?;
         self.scheduler().wait(&self.scheduler().tails_of_stream(&self.lane));
         self.context.after_waiting()
     }
 
     /// Allocates device memory for the work that is queued from now on.
     pub fn allocate(&self, pool: &Pool, bytes: u64) -> Result<u64> {
-        self.context.device().memory().allocate_from(pool, self.context.id(), self.id(), bytes)
+        let (memory, context) = (self.context.device().memory(), self.context.id());
+        if self.capture().is_none() {
+            return memory.allocate_from(pool, context, self.id(), bytes);
+        }
+        let allocated = memory.allocate_for_graph(context, bytes)?;
+        self.captures().add(&self.lane, || Ok(Node::Allocate(allocated.clone())))?;
+        Ok(allocated.range().start)
     }
 
     /// Frees device memory once the work that is queued so far has ended.
     pub fn free(&self, address: u64) -> Result<()> {
         let device = self.context.device();
-        let kind = device.memory().freeable(address)?.kind;
+        let memory = device.memory();
+        let kind = memory.freeable(address)?.kind;
         ensure(kind == MemoryKind::Device, "only device memory is freed in stream order")?;
-        let unused = self.mark(Fences::new());
-        device.memory().free_after(address, device.default_pool(), self.id(), unused)
+        if self.captures().add(&self.lane, || Node::freeing(memory, address))?
+            || memory.free_if_of_graph(address)?
+        {
+            return Ok(());
+        }
+        memory.free_after(address, device.default_pool(), self.id(), self.mark(None))
+    }
+
+    /// Queues or captures the nodes of a graph's launch, behind `after`, and returns its end.
+    pub(crate) fn submit_nodes(
+        &self,
+        nodes: Vec<Node>,
+        after: Option<Arc<Fence>>,
+    ) -> Result<Option<Arc<Fence>>> {
+        if self.capture().is_some() {
+            for node in nodes {
+                self.captures().add(&self.lane, || Ok(node))?;
+            }
+            return Ok(after);
+        }
+        self.captures().check_stream_use(&self.lane)?;
+        self.mark(after);
+        let mut allocated = Vec::new();
+        for node in nodes {
+            match node {
+                Node::Work(work) => self.enqueue(work)?,
+                Node::Allocate(memory) => allocated.push_mut(memory).bring_to_life(),
+                Node::Free(address) => self.free(address)?,
+                Node::Empty | Node::Child(_) => {}
+            }
+        }
+        if !allocated.is_empty() {
+            // The graph may be destroyed while this launch still uses its memory.
+            let hold = job(move || _ = &allocated);
+            self.scheduler().submit(&self.lane, Action::Job(hold), Fences::new());
+        }
+        Ok(Some(self.mark(None)))
+    }
+
+    fn enqueue(&self, work: Work) -> Result<()> {
+        let action = match work {
+            Work::Kernel(launch) => Action::Job(launch.into_job(&self.context)?),
+            Work::Copy(copy) => Action::Job(job(move || copy.run())),
+            Work::Fill(fill) => Action::Job(job(move || fill.run())),
+            Work::Write(word, value) => Action::Job(word.write_job(value)),
+            Work::WaitUntil(word, how, value) => Action::Job(word.wait_job(how, value)),
+            Work::Host(function) => {
+                let health = self.lane.health.clone();
+                Action::Host(Box::new(move || function.call(health.check())))
+            }
+            Work::Record(event) => return self.record(&event),
+            Work::Wait(event) => return event.fence().map(|fence| _ = self.mark(fence)),
+        };
+        self.scheduler().submit(&self.lane, action, Fences::new());
+        Ok(())
+    }
+
+    fn record(&self, event: &Event) -> Result<()> {
+        if event.context().id() != self.context.id() {
+            return Err(Error::InvalidHandle("the event belongs to another context"));
+        }
+        event.set(Recording::InStream(self.mark(None)));
+        Ok(())
     }
 
     fn run_in_turn(&self, work: impl FnOnce()) -> Result<()> {
@@ -148,11 +204,15 @@ impl Stream {
         self.context.after_waiting()
     }
 
-    fn mark(&self, after: Fences) -> Arc<Fence> {
-        self.scheduler().submit(&self.lane, Action::Mark, after)
+    fn mark(&self, after: Option<Arc<Fence>>) -> Arc<Fence> {
+        self.scheduler().submit(&self.lane, Action::Mark, after.into_iter().collect())
     }
 
     fn scheduler(&self) -> &Scheduler {
         &self.context.device().scheduler
+    }
+
+    pub(crate) fn captures(&self) -> &Captures {
+        &self.context.device().captures
     }
 }

@@ -115,7 +115,8 @@ impl Transfer {
     ///
     /// # Safety
     ///
-    /// An end in the program's own memory must be valid whenever this is submitted.
+    /// An end in the program's own memory must be valid while this is submitted, and while a
+    /// graph that holds it runs.
     pub unsafe fn new(
         memory: &Memory,
         (to, to_side): (Pitched, Side),

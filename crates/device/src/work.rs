@@ -1,5 +1,6 @@
 //! The things that a stream can be asked to do.
 
+use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 
@@ -8,8 +9,11 @@ use crate::exec::{Progress, Worker};
 use crate::scheduler::Job;
 use crate::{Event, Fill, KernelLaunch, Memory, Result, Transfer};
 
-/// A function of the program's. It is told of the context's fault, if there is one by then.
-pub type HostFunction = Arc<dyn Fn(Result<()>) + Send + Sync>;
+/// A function of the program's.
+pub trait HostFunction: Any + Send + Sync {
+    /// Runs it, with the context's fault if there is one by then.
+    fn call(&self, health: Result<()>);
+}
 
 /// One operation, with its arguments checked.
 #[derive(Clone)]
@@ -21,7 +25,7 @@ pub enum Work {
     /// Fills memory.
     Fill(Fill),
     /// Calls the program.
-    Host(HostFunction),
+    Host(Arc<dyn HostFunction>),
     /// Records an event.
     Record(Arc<Event>),
     /// Waits for an event's latest recording.

@@ -204,7 +204,7 @@ struct BatchAttributes {
     hints: [u32; 5],
 }
 
-#[entry(cudaMemcpyBatchAsync, cuMemcpyBatchAsync_v2, ptsz)]
+#[entry(cudaMemcpyBatchAsync_cuda13, cuMemcpyBatchAsync_v2, ptsz)]
 fn batch(
     call: Call,
     to: In<Address>,
@@ -228,4 +228,22 @@ fn batch(
         call.stream(stream)?.synchronize()?;
     }
     Ok(())
+}
+
+#[entry(cudaMemcpyBatchAsync_cuda12, cuMemcpyBatchAsync, ptsz)]
+fn batch_naming_failure(
+    call: Call,
+    to: In<Address>,
+    from: In<Address>,
+    sizes: In<u64>,
+    count: usize,
+    attributes: In<BatchAttributes>,
+    first_copy_of_each: In<usize>,
+    attribute_count: usize,
+    failed_copy: Out<usize>,
+    stream: StreamHandle,
+) -> Result {
+    const NOT_ONE_COPY: usize = usize::MAX;
+    batch(call, to, from, sizes, count, attributes, first_copy_of_each, attribute_count, stream)
+        .inspect_err(|_| failed_copy.set_if_wanted(NOT_ONE_COPY))
 }

@@ -1,6 +1,6 @@
 //! Events.
 
-use warplift_device::{Event, Id, Timing, Work};
+use warplift_device::{Event, Timing, Work};
 
 use super::prelude::*;
 use super::stream::StreamHandle;
@@ -33,13 +33,23 @@ fn create_with_flags(call: Call, out: Out<EventHandle>, flags: u32) -> Result {
     let timing = if flags & DISABLE_TIMING == 0 { Timing::Enabled } else { Timing::Disabled };
     let is_shared = flags & INTERPROCESS != 0;
     ensure(!(is_shared && timing == Timing::Enabled), "an interprocess event cannot be timed")?;
-    out.set_with(|| Ok(EVENTS.insert(Id::fresh(), Event::new(context, timing))))
+    let event = Event::new(context, timing);
+    out.set_with(|| Ok(EVENTS.insert(event.id(), event)))
 }
 
 #[entry(cudaEventDestroy, cuEventDestroy, cuEventDestroy_v2)]
 fn destroy(call: Call, handle: EventHandle) -> Result {
     call.device()?;
     EVENTS.remove(handle).map(drop)
+}
+
+fn submit(call: Call, stream: StreamHandle, work: Work, flags: u32) -> Result {
+    known_flags(flags, EXTERNAL)?;
+    if flags != EXTERNAL {
+        return call.submit(stream, work);
+    }
+    let not_capturing = Error::new(Status::ILLEGAL_STATE, "the stream is not capturing");
+    call.stream(stream)?.capture_as_node(&work)?.then_some(()).ok_or(not_capturing)
 }
 
 #[entry(cudaEventRecord, cuEventRecord, ptsz)]
@@ -49,17 +59,12 @@ fn record(call: Call, handle: EventHandle, stream: StreamHandle) -> Result {
 
 #[entry(cudaEventRecordWithFlags, cuEventRecordWithFlags, ptsz)]
 fn record_with_flags(call: Call, handle: EventHandle, stream: StreamHandle, flags: u32) -> Result {
-    known_flags(flags, EXTERNAL)?;
-    if flags == EXTERNAL {
-        return Err(Error::new(Status::ILLEGAL_STATE, "the stream is not capturing"));
-    }
-    call.submit(stream, Work::Record(event(call, handle)?))
+    submit(call, stream, Work::Record(event(call, handle)?), flags)
 }
 
 #[entry(cudaStreamWaitEvent, cuStreamWaitEvent, ptsz)]
 fn wait_in_stream(call: Call, stream: StreamHandle, handle: EventHandle, flags: u32) -> Result {
-    known_flags(flags, EXTERNAL)?;
-    call.submit(stream, Work::Wait(event(call, handle)?))
+    submit(call, stream, Work::Wait(event(call, handle)?), flags)
 }
 
 #[entry(cudaEventQuery, cuEventQuery)]

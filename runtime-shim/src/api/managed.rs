@@ -97,7 +97,7 @@ fn attach(call: Call, stream: StreamHandle, start: Address, bytes: u64, flags: u
     with_pages(call, start, bytes.max(1), |_| ())
 }
 
-#[entry(cudaMemAdvise, cudaMemAdvise_v2, cuMemAdvise_v2)]
+#[entry(cudaMemAdvise_cuda13, cudaMemAdvise_v2, cuMemAdvise_v2)]
 fn advise(call: Call, start: Address, bytes: u64, advice: u32, location: Location) -> Result {
     let place =
         || location.place().map_err(|error| Error::new(Status::INVALID_VALUE, error.reason));
@@ -128,7 +128,7 @@ fn advise_by_number(
     advise(call, start, bytes, advice, Location::numbered(device))
 }
 
-#[entry(cudaMemPrefetchAsync, cudaMemPrefetchAsync_v2, cuMemPrefetchAsync_v2, ptsz)]
+#[entry(cudaMemPrefetchAsync_cuda13, cudaMemPrefetchAsync_v2, cuMemPrefetchAsync_v2, ptsz)]
 fn prefetch(
     call: Call,
     start: Address,

@@ -41,6 +41,16 @@ pub(super) struct PoolProperties {
 }
 
 impl PoolProperties {
+    /// Those of the default pool.
+    pub const DEFAULT: PoolProperties = PoolProperties {
+        allocation_type: PINNED_ALLOCATION,
+        handle_types: 0,
+        location: Location::DEVICE,
+        windows_security: Address(0),
+        max_bytes: 0,
+        reserved: [0; 56],
+    };
+
     pub fn check(&self) -> Result {
         ensure(self.allocation_type == PINNED_ALLOCATION, "a pool's memory must be pinned")?;
         ensure(self.location == Location::DEVICE, "a pool must be on device 0")?;

@@ -7,7 +7,7 @@ use std::ffi::{CStr, CString};
 use std::{env, mem};
 
 use parking_lot::RwLock;
-use warplift_device::{Code, CodeError, Library};
+use warplift_device::{Code, CodeError, Function, Library};
 
 use super::image::Wrapper;
 use super::library::{KernelHandle, kernel_handle, unload_everywhere};
@@ -47,6 +47,15 @@ pub(super) fn kernel(stub: Address) -> Option<KernelHandle> {
     let registry = REGISTRY.read();
     let (library, name) = registry.kernels.get(&stub.0)?;
     Some(kernel_handle(library, name.get().get().ok()?))
+}
+
+/// The launch stub of a compiled-in kernel.
+pub(super) fn stub_of(function: &Function) -> Option<Address> {
+    let registry = REGISTRY.read();
+    let (&stub, _) = registry.kernels.iter().find(|(_, (library, name))| {
+        library.id() == function.library().id() && name.get().get().ok() == Some(function.name())
+    })?;
+    Some(Address(stub))
 }
 
 /// The variable whose stand-in on the host is at `symbol`.

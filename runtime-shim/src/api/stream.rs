@@ -1,4 +1,4 @@
-//! Streams, and the host functions and memory operations that they can hold.
+//! Streams, and the memory operations that they can hold.
 
 use std::collections::BTreeMap;
 
@@ -186,43 +186,6 @@ fn copy_attributes(call: Call, to: StreamHandle, from: StreamHandle) -> Result {
     let (to, from) = (call.stream(to)?, call.stream(from)?);
     let copy = |which| write_attribute(&to, which, read_attribute(&from, which)?);
     STREAM_ATTRIBUTES.into_iter().try_for_each(copy)
-}
-
-/// `cudaHostFn_t`. Calling it with the data that came with it is what the program asked for.
-pub(super) type HostFn = Option<extern "C" fn(Address)>;
-
-/// A host function is skipped once its context has faulted.
-pub(super) fn host_work(function: HostFn, data: Address) -> Result<Work> {
-    let function = function.ok_or(invalid("the function is null"))?;
-    Ok(Work::Host(Arc::new(move |health| health.into_iter().for_each(|()| function(data)))))
-}
-
-#[entry(cudaLaunchHostFunc, cuLaunchHostFunc, ptsz)]
-fn launch_host_function(
-    call: Call,
-    stream: StreamHandle,
-    function: HostFn,
-    data: Address,
-) -> Result {
-    call.submit(stream, host_work(function, data)?)
-}
-
-type Callback = Option<extern "C" fn(StreamHandle, Status, Address)>;
-
-#[entry(cudaStreamAddCallback, cuStreamAddCallback, ptsz)]
-fn add_callback(
-    call: Call,
-    stream: StreamHandle,
-    callback: Callback,
-    data: Address,
-    flags: u32,
-) -> Result {
-    known_flags(flags, 0)?;
-    let callback = callback.ok_or(invalid("the function is null"))?;
-    let tell = move |health: warplift_device::Result<()>| {
-        callback(stream, health.map_or_else(|e| Error::from(e).status, |()| Status::SUCCESS), data);
-    };
-    call.submit(stream, Work::Host(Arc::new(tell)))
 }
 
 fn wait_for_value<T: Into<u64>>(

@@ -1,5 +1,6 @@
 //! Finding the PTX in an image, and checking that the device could run it.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use warplift_fatbin::Fatbin;
@@ -7,58 +8,122 @@ use warplift_gpu::Gpu;
 use warplift_ir::{Program, Target};
 use warplift_ptx_grammar::Ptx;
 
+use super::link::{Linked, Unit, unresolved};
 use crate::{CodeError, Result};
 
 /// PTX of a later major version may mean something else by the same text.
 const LATEST_PTX_MAJOR: u32 = 9;
+
+/// The image that a link gives is the text of its units, with this between them.
+const UNIT_SEPARATOR: &[u8] = b"\x0c// The next unit of a link by warplift.\n";
 
 /// The PTX of one module.
 #[derive(Clone)]
 pub struct Code(pub(super) Arc<dyn Program>);
 
 impl Code {
-    /// Reads a fat binary or PTX text. Messages call it `name`.
+    /// Reads a fat binary, PTX text or the image of a [`Linker`]. Messages call it `name`.
     ///
     /// Text is checked in full, as the driver does. A fat binary's functions are parsed only when
     /// they are used: a compiler wrote them, and there may be thousands.
     pub fn read(gpu: &Gpu, name: &str, image: &[u8]) -> Result<Code> {
-        use warplift_fatbin::Error::{NoPtx, NotFatbin};
-        let ptx = match Fatbin::parse(image).and_then(|fatbin| fatbin.ptx_for(gpu.architecture())) {
-            Ok(text) => parse(gpu, name, &text)?,
-            Err(NotFatbin) => {
-                check_is_text(name, image)?;
-                let ptx = parse(gpu, name, image)?;
-                ptx.validate()?;
-                ptx
-            }
-            Err(error @ NoPtx { .. }) => Err(CodeError::NoPtx(format!("{name}: {error}")))?,
-            Err(error) => Err(CodeError::InvalidImage(format!("{name}: {error}")))?,
+        let text = match text_of(gpu, name, image)? {
+            Cow::Owned(unpacked) => return Ok(Code(Arc::new(parse(gpu, name, &unpacked)?))),
+            Cow::Borrowed(text) => text,
         };
-        Ok(Code(Arc::new(ptx)))
+        let units = split_units(text).map(|text| checked_unit(gpu, name, text));
+        let code = Code::link(name, &units.collect::<Result<Vec<_>>>()?)?;
+        match unresolved(&*code.0) {
+            Some(symbol) => Err(CodeError::InvalidModule(undefined(name, symbol)).into()),
+            None => Ok(code),
+        }
     }
 
-    /// Reads the units of one program.
+    /// Reads and links the fat binaries that nvcc made for one program or library.
     pub fn read_units(gpu: &Gpu, name: &str, images: &[&[u8]]) -> Result<Code> {
+        let read = |image| {
+            let text = text_of(gpu, name, image)?;
+            Ok(unit(parse(gpu, name, &text)?, &text))
+        };
         match images {
             [image] => Code::read(gpu, name, image),
-            _ => Err(crate::Error::Unsupported(
-                "separately compiled device code; build without -rdc",
-            )),
+            _ => Code::link(name, &images.iter().copied().map(read).collect::<Result<Vec<_>>>()?),
         }
+    }
+
+    fn link(name: &str, units: &[Unit]) -> Result<Code> {
+        Ok(match units {
+            [only] => Code(only.program.clone()),
+            _ => Code(Arc::new(Linked::new(name, units)?)),
+        })
     }
 }
 
-fn check_is_text(name: &str, image: &[u8]) -> Result<(), CodeError> {
-    const DIRECTIVE: &[u8] = b".version";
-    if image.starts_with(b"\x7fELF") {
-        return Err(CodeError::NoPtx(format!(
-            "{name} is a cubin, and warplift runs only PTX; build it with -ptx or -fatbin, not -cubin"
-        )));
+/// Joins pieces of PTX that refer to each other into one image.
+#[derive(Default)]
+pub struct Linker {
+    units: Vec<Unit>,
+    texts: Vec<Vec<u8>>,
+}
+
+impl Linker {
+    /// Checks and adds a fat binary or PTX text. A refusal leaves the link as it was.
+    pub fn add(&mut self, gpu: &Gpu, name: &str, image: &[u8]) -> Result<()> {
+        let text = text_of(gpu, name, image)?;
+        let text = text.split(|&byte| byte == 0).next().unwrap_or_default();
+        self.units.push(checked_unit(gpu, name, text)?);
+        self.texts.push([text, b"\n"].concat());
+        Ok(())
     }
-    if !image.windows(DIRECTIVE.len()).any(|window| window == DIRECTIVE) {
-        return Err(CodeError::InvalidImage(format!("{name} is neither PTX nor a fat binary")));
+
+    /// The image, which holds all that it needs and ends in a NUL.
+    pub fn finish(&self) -> Result<Vec<u8>> {
+        const NAME: &str = "the linked code";
+        if let Some(symbol) = unresolved(&Linked::new(NAME, &self.units)?) {
+            return Err(CodeError::Link(undefined(NAME, symbol)).into());
+        }
+        Ok([self.texts.join(UNIT_SEPARATOR), vec![0]].concat())
     }
-    Ok(())
+}
+
+fn undefined(name: &str, symbol: &str) -> String {
+    format!("{name} uses `{symbol}`, which nothing defines")
+}
+
+fn split_units(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let end = memchr::memmem::find(text, UNIT_SEPARATOR).unwrap_or(text.len());
+        let (unit, rest) = text.split_at(end);
+        text = rest.get(UNIT_SEPARATOR.len()..).unwrap_or_default();
+        (!unit.is_empty()).then_some(unit)
+    })
+}
+
+fn unit(ptx: Ptx, text: &[u8]) -> Unit {
+    Unit { program: Arc::new(ptx), lines: memchr::memchr_iter(b'\n', text).count() as u32 + 1 }
+}
+
+fn checked_unit(gpu: &Gpu, name: &str, text: &[u8]) -> Result<Unit> {
+    let ptx = parse(gpu, name, text)?;
+    ptx.validate()?;
+    Ok(unit(ptx, text))
+}
+
+/// The PTX that is unpacked from a fat binary, or the image itself if it is text.
+fn text_of<'a>(gpu: &Gpu, name: &str, image: &'a [u8]) -> Result<Cow<'a, [u8]>, CodeError> {
+    use warplift_fatbin::Error::{NoPtx, NotFatbin};
+    match Fatbin::parse(image).and_then(|fatbin| fatbin.ptx_for(gpu.architecture())) {
+        Ok(text) => Ok(text.into()),
+        Err(NotFatbin) if image.starts_with(b"\x7fELF") => Err(CodeError::NoPtx(format!(
+            "{name} is a cubin, and warplift runs only PTX; build it with -ptx, not -cubin"
+        ))),
+        Err(NotFatbin) if memchr::memmem::find(image, b".version").is_some() => Ok(image.into()),
+        Err(NotFatbin) => {
+            Err(CodeError::InvalidImage(format!("{name} is neither PTX nor a fat binary")))
+        }
+        Err(error @ NoPtx { .. }) => Err(CodeError::NoPtx(format!("{name}: {error}"))),
+        Err(error) => Err(CodeError::InvalidImage(format!("{name}: {error}"))),
+    }
 }
 
 fn parse(gpu: &Gpu, name: &str, text: &[u8]) -> Result<Ptx> {

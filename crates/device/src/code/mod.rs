@@ -7,10 +7,11 @@
 mod function;
 mod image;
 mod library;
+mod link;
 mod module;
 mod variables;
 
 pub use function::{Function, Scope, Setting};
-pub use image::Code;
+pub use image::{Code, Linker};
 pub use library::{Library, LibraryKernel};
 pub use module::Module;

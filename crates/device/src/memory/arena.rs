@@ -1,6 +1,8 @@
 //! The reserved address range that all device memory lies in, and the budget for backing it.
 
+use std::fs::File;
 use std::ops::Range;
+use std::os::fd::{AsRawFd, FromRawFd};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{fs, io};
@@ -12,6 +14,9 @@ use crate::{Error, Result};
 /// Above AddressSanitizer's shadow and below its heap. An H100's driver grants it too.
 const BASE: u64 = 0x2000_0000_0000;
 const BYTES: u64 = 1 << 40;
+
+const READ_WRITE: libc::c_int = libc::PROT_READ | libc::PROT_WRITE;
+const PRIVATE: libc::c_int = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
 
 /// What is never handed out, as a driver keeps some of a GPU's memory for itself.
 const KEPT_BACK_BYTES: u64 = 256 << 20;
@@ -28,11 +33,9 @@ impl Arena {
     pub fn reserve(device_bytes: u64) -> Result<Arena> {
         // Generated code may touch a little either side of a valid page, hence the margins.
         let bytes = BYTES + 3 * PAGE_BYTES;
-        let protection = libc::PROT_READ | libc::PROT_WRITE;
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         let hint = (BASE - PAGE_BYTES) as *mut libc::c_void;
         // SAFETY: without MAP_FIXED, a new mapping replaces nothing.
-        let start = unsafe { libc::mmap(hint, bytes as usize, protection, flags, -1, 0) };
+        let start = unsafe { libc::mmap(hint, bytes as usize, READ_WRITE, PRIVATE, -1, 0) };
         if start == libc::MAP_FAILED {
             return Err(Error::NoArena(io::Error::last_os_error().to_string()));
         }
@@ -64,6 +67,30 @@ impl Arena {
 
     pub fn refund(&self, bytes: u64) {
         self.used.fetch_sub(bytes, Ordering::Relaxed);
+    }
+
+    /// A zeroed file with no name, which can be mapped at several addresses.
+    pub fn shareable_file(bytes: u64) -> Result<File> {
+        // SAFETY: the name is a C string.
+        let descriptor = unsafe { libc::memfd_create(c"warplift".as_ptr(), libc::MFD_CLOEXEC) };
+        // SAFETY: a descriptor that is not negative is new, and no one else's.
+        let file = (descriptor >= 0).then(|| unsafe { File::from_raw_fd(descriptor) });
+        file.filter(|file| file.set_len(bytes).is_ok()).ok_or(Error::OutOfMemory(bytes))
+    }
+
+    /// Puts `file`, or else fresh private memory, behind some pages.
+    pub fn back_with(&self, pages: &Range<u64>, file: Option<&File>) -> Result<()> {
+        assert!(self.range().start <= pages.start && pages.end <= self.range().end);
+        let (flags, descriptor) =
+            file.map_or((PRIVATE, -1), |file| (libc::MAP_SHARED, file.as_raw_fd()));
+        let (start, bytes) = (pages.start as *mut libc::c_void, pages.end - pages.start);
+        // SAFETY: the pages are the arena's, and they stay readable and writable throughout.
+        let mapped = unsafe {
+            libc::mmap(start, bytes as usize, READ_WRITE, flags | libc::MAP_FIXED, descriptor, 0)
+        };
+        advise(pages, libc::MADV_HUGEPAGE);
+        advise(pages, libc::MADV_DONTDUMP);
+        if mapped == start { Ok(()) } else { Err(Error::OutOfMemory(bytes)) }
     }
 
     /// Gives the memory behind unused `pages` back to the host.

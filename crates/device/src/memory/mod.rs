@@ -1,7 +1,9 @@
 //! Device memory. A device pointer is a host address, in the arena or in a registered range.
 
 mod arena;
+mod graph;
 mod heap;
+mod mapping;
 mod pool;
 mod ranges;
 #[cfg(test)]
@@ -15,8 +17,11 @@ use parking_lot::{Mutex, RwLock};
 use warplift_lower::MemoryMap;
 
 use self::arena::Arena;
+pub use self::graph::GraphMemory;
 pub use self::heap::Block as Scratch;
 use self::heap::{Block, Heap};
+use self::mapping::AddressSpace;
+pub use self::mapping::{MAPPING_GRANULE_BYTES, Mapping, PhysicalMemory, Rights};
 pub use self::pool::{Pool, PoolUsage};
 pub(crate) use self::ranges::FreeRanges;
 use crate::error::ensure;
@@ -42,6 +47,13 @@ pub enum Holder {
     Pool(Id),
     /// The module that has it as a variable.
     Module,
+    /// A graph's allocation node.
+    Graph {
+        /// Whether a launch has allocated it, and nothing has freed it since.
+        is_live: bool,
+    },
+    /// The program, by unmapping it.
+    Mapping,
     /// The program's own allocator: the memory is only registered.
     Host,
 }
@@ -72,7 +84,7 @@ impl Allocation {
 
 struct Entry {
     allocation: Allocation,
-    /// None for registered memory.
+    /// None for registered and mapped memory.
     block: Option<Block>,
 }
 
@@ -87,6 +99,7 @@ pub struct Memory {
     module_heap: Arc<Heap>,
     scratch_heap: Arc<Heap>,
     entries: RwLock<BTreeMap<u64, Entry>>,
+    address_space: Mutex<AddressSpace>,
     pools: Mutex<Vec<Arc<Pool>>>,
 }
 
@@ -94,13 +107,14 @@ impl Memory {
     pub(crate) fn new(device_bytes: u64) -> Result<Memory> {
         let arena = Arc::new(Arena::reserve(device_bytes)?);
         let base = arena.range().start;
-        let heap =
-            |gib: Range<u64>| Heap::new(&arena, base + (gib.start << 30)..base + (gib.end << 30));
+        let part = |gib: Range<u64>| base + (gib.start << 30)..base + (gib.end << 30);
+        let heap = |gib| Heap::new(&arena, part(gib));
         Ok(Memory {
             device_heap: heap(0..256),
             host_heap: heap(256..384),
             module_heap: heap(384..448),
             scratch_heap: heap(448..512),
+            address_space: Mutex::new(AddressSpace::new(part(512..1024))),
             entries: RwLock::default(),
             pools: Mutex::default(),
             arena,
@@ -136,7 +150,12 @@ impl Memory {
             ensure(!self.arena.range().contains(&address), "the address is not allocated")?;
             return Ok(None);
         };
-        ensure(bytes <= allocation.end() - address, "the range runs past its allocation")?;
+        // Neighbouring mappings are one range to the program.
+        let mut last = allocation;
+        while last.end() - address < bytes {
+            let next = self.find(last.end()).filter(|next| next.holder == Holder::Mapping);
+            last = next.ok_or(Error::InvalidValue("the range runs past its allocation"))?;
+        }
         Ok(Some(allocation.kind))
     }
 
@@ -199,9 +218,10 @@ impl Memory {
     pub fn freeable(&self, address: u64) -> Result<Allocation> {
         let allocation = self.find(address).filter(|allocation| allocation.start == address);
         let allocation = allocation.ok_or(Error::InvalidValue("no allocation starts there"))?;
-        ensure(allocation.holder != Holder::Module, "a module's variable cannot be freed")?;
-        ensure(allocation.holder != Holder::Host, "registered memory cannot be freed")?;
-        Ok(allocation)
+        match allocation.holder {
+            Holder::Program | Holder::Pool(_) | Holder::Graph { .. } => Ok(allocation),
+            _ => Err(Error::InvalidValue("a variable, a mapping or a registration is not freed")),
+        }
     }
 
     pub(crate) fn free(&self, address: u64) -> Result<()> {
@@ -227,7 +247,7 @@ impl Memory {
         match entry.allocation.holder {
             Holder::Host => self.map().unregister(address),
             Holder::Pool(pool) => self.pool(pool).note_freed(entry.allocation.bytes),
-            Holder::Program | Holder::Module => {}
+            _ => {}
         }
         Ok(entry)
     }

@@ -90,11 +90,11 @@ pub(crate) struct Lane {
 }
 
 impl Lane {
-    fn is_in(&self, context: &Arc<Health>) -> bool {
+    pub fn is_in(&self, context: &Arc<Health>) -> bool {
         Arc::ptr_eq(&self.health, context)
     }
 
-    fn is(&self, other: &Lane) -> bool {
+    pub fn is(&self, other: &Lane) -> bool {
         self.id == other.id && self.is_in(&other.health)
     }
 

@@ -160,6 +160,8 @@ impl Queues {
         match progress {
             Progress::Drained => run.is_drained = true,
             Progress::Polling => {
+                // Blocks that were held are suspended now, and any worker can resume them.
+                run.is_drained = false;
                 run.owed_calls += 1;
                 run.resting_until = Some(Instant::now() + POLLING_PAUSE);
             }

@@ -1,0 +1,191 @@
+//! Virtual memory management: addresses and memory that a program gets apart, and joins itself.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::ops::Range;
+use std::sync::Arc;
+
+use warplift_lower::PAGE_BYTES;
+
+use super::arena::Arena;
+use super::ranges::FreeRanges;
+use super::{Allocation, Entry, Holder, Memory, MemoryKind};
+use crate::error::ensure;
+use crate::{Error, Id, Result};
+
+/// The unit of reserving, creating and mapping.
+pub const MAPPING_GRANULE_BYTES: u64 = PAGE_BYTES;
+
+/// Memory with no address of its own. It lasts while it is held or mapped.
+pub struct PhysicalMemory {
+    id: Id,
+    arena: Arc<Arena>,
+    file: File,
+    bytes: u64,
+}
+
+impl PhysicalMemory {
+    /// Its id.
+    pub fn id(&self) -> Id {
+        self.id
+    }
+}
+
+impl Drop for PhysicalMemory {
+    fn drop(&mut self) {
+        self.arena.refund(self.bytes);
+    }
+}
+
+/// What the device may do with a mapping.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rights {
+    /// Nothing, as at first.
+    None,
+    /// Read it. Writes are not caught: a page is either valid for kernels or not.
+    Read,
+    /// Read and write it.
+    ReadWrite,
+}
+
+/// Physical memory at an address.
+#[derive(Clone)]
+pub struct Mapping {
+    /// What is mapped.
+    pub physical: Arc<PhysicalMemory>,
+    /// What the device may do with it.
+    pub rights: Rights,
+    range: Range<u64>,
+}
+
+pub(super) struct AddressSpace {
+    free: FreeRanges,
+    /// The end of each reservation, by its start.
+    reserved: BTreeMap<u64, u64>,
+    mappings: BTreeMap<u64, Mapping>,
+}
+
+impl AddressSpace {
+    pub fn new(range: Range<u64>) -> AddressSpace {
+        let (reserved, mappings) = Default::default();
+        AddressSpace { free: FreeRanges::new(range), reserved, mappings }
+    }
+
+    fn is_unmapped(&self, range: &Range<u64>) -> bool {
+        let last = self.mappings.range(..range.end).next_back();
+        last.is_none_or(|(_, mapping)| mapping.range.end <= range.start)
+    }
+
+    /// The ranges of the mappings that make up `range` exactly.
+    fn tiling(&self, range: Range<u64>) -> Result<Vec<Range<u64>>> {
+        let tiles: Vec<_> =
+            self.mappings.range(range.clone()).map(|(_, m)| m.range.clone()).collect();
+        let end =
+            tiles.iter().try_fold(range.start, |at, tile| (tile.start == at).then_some(tile.end));
+        ensure(end == Some(range.end), "the range is not made of whole mappings").map(|()| tiles)
+    }
+}
+
+fn pages(start: u64, bytes: u64) -> Result<Range<u64>> {
+    let is_whole = bytes > 0 && (start | bytes).is_multiple_of(PAGE_BYTES);
+    let end = start.checked_add(bytes).filter(|_| is_whole);
+    Ok(start..end.ok_or(Error::InvalidValue("the range is not whole pages of 2 MiB"))?)
+}
+
+impl Memory {
+    /// Reserves addresses. An alignment of zero asks for the default.
+    pub fn reserve(&self, bytes: u64, align: u64) -> Result<u64> {
+        pages(0, bytes)?;
+        ensure(align.count_ones() <= 1, "the alignment is not a power of two")?;
+        let mut space = self.address_space.lock();
+        let range =
+            space.free.take(bytes, align.max(PAGE_BYTES)).ok_or(Error::OutOfMemory(bytes))?;
+        space.reserved.insert(range.start, range.end);
+        Ok(range.start)
+    }
+
+    /// Gives back a whole reservation, in which nothing is mapped.
+    pub fn unreserve(&self, start: u64, bytes: u64) -> Result<()> {
+        let range = pages(start, bytes)?;
+        let mut space = self.address_space.lock();
+        ensure(space.reserved.get(&start) == Some(&range.end), "the range is not a reservation")?;
+        ensure(space.is_unmapped(&range), "part of the reservation is still mapped")?;
+        space.reserved.remove(&start);
+        space.free.give_back(range);
+        Ok(())
+    }
+
+    /// Creates memory to map.
+    pub fn create_physical(&self, bytes: u64) -> Result<Arc<PhysicalMemory>> {
+        pages(0, bytes)?;
+        let file = Arena::shareable_file(bytes)?;
+        self.arena.charge(bytes)?;
+        Ok(Arc::new(PhysicalMemory { id: Id::fresh(), arena: self.arena.clone(), file, bytes }))
+    }
+
+    /// Maps the first `bytes` of `physical` at reserved addresses, with no rights yet.
+    pub fn map_physical(
+        &self,
+        start: u64,
+        bytes: u64,
+        physical: Arc<PhysicalMemory>,
+    ) -> Result<()> {
+        let range = pages(start, bytes)?;
+        if bytes != physical.bytes {
+            return Err(Error::NotOnHardware("a mapping must cover its memory exactly"));
+        }
+        let mut space = self.address_space.lock();
+        let reaching = space.reserved.range(..range.end).rev();
+        let covered_from =
+            reaching.fold(range.end, |at, (&low, &high)| if high >= at { low } else { at });
+        ensure(covered_from <= start, "the range is not reserved")?;
+        ensure(space.is_unmapped(&range), "part of the range is mapped already")?;
+        self.arena.back_with(&range, Some(&physical.file))?;
+        space.mappings.insert(start, Mapping { physical, rights: Rights::None, range });
+        Ok(())
+    }
+
+    /// Removes whole mappings.
+    pub fn unmap_physical(&self, start: u64, bytes: u64) -> Result<()> {
+        let mut space = self.address_space.lock();
+        for tile in space.tiling(pages(start, bytes)?)? {
+            self.revoke(&tile);
+            self.arena.back_with(&tile, None)?;
+            space.mappings.remove(&tile.start);
+        }
+        Ok(())
+    }
+
+    /// Sets what the device may do with whole mappings.
+    pub fn set_rights(&self, context: Id, start: u64, bytes: u64, rights: Rights) -> Result<()> {
+        let mut space = self.address_space.lock();
+        for tile in space.tiling(pages(start, bytes)?)? {
+            space.mappings.entry(tile.start).and_modify(|mapping| mapping.rights = rights);
+            if rights == Rights::None {
+                self.revoke(&tile);
+                continue;
+            }
+            let (start, bytes) = (tile.start, tile.end - tile.start);
+            let (kind, holder) = (MemoryKind::Device, Holder::Mapping);
+            let allocation = Allocation { id: Id::fresh(), start, bytes, kind, holder, context };
+            self.entries.write().entry(start).or_insert(Entry { allocation, block: None });
+            // SAFETY: the pages are in the arena, which stays readable and writable for good.
+            unsafe { self.map().map(tile) };
+        }
+        Ok(())
+    }
+
+    /// The mapping that holds `address`.
+    pub fn mapping(&self, address: u64) -> Result<Mapping> {
+        let space = self.address_space.lock();
+        let last = space.mappings.range(..=address).next_back().map(|(_, mapping)| mapping);
+        let holding = last.filter(|mapping| mapping.range.contains(&address));
+        holding.cloned().ok_or(Error::InvalidValue("nothing is mapped there"))
+    }
+
+    fn revoke(&self, mapping: &Range<u64>) {
+        if self.entries.write().remove(&mapping.start).is_some() {
+            self.map().unmap(mapping.clone());
+        }
+    }
+}
