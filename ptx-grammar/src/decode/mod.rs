@@ -10,6 +10,7 @@ mod carry;
 mod compare;
 mod control;
 mod convert;
+mod fence;
 mod float;
 mod hint;
 mod integer;

@@ -5,8 +5,8 @@ use warplift_ir::{FloatOp, IntOp, Type};
 use super::carry::CarryIn;
 use super::video::Verb;
 use super::{
-    Decoder, address, atomic, bits, carry, compare, control, convert, float, hint, integer, matrix,
-    memory, moves, sync, video,
+    Decoder, address, atomic, bits, carry, compare, control, convert, fence, float, hint, integer,
+    matrix, memory, moves, sync, video,
 };
 use crate::error::{Result, Span};
 use crate::types::{BITS, INTEGERS};
@@ -29,7 +29,6 @@ fn refused_modifiers(opcode: &str) -> &'static [&'static str] {
         "addc" | "subc" | "madc" => &["sat"],
         "barrier" => &["cluster"],
         "cvt" => &["rs", "e2m1x2", "e2m3x2", "e3m2x2", "ue8m0x2", "s2f6x2"],
-        "fence" | "membar" => &["proxy"],
         "fma" => &["f32x2", "oob"],
         "red" => &["async"],
         "redux" => &["f32"],
@@ -104,7 +103,7 @@ const SUPPORTED: &[(&str, Decode)] = &[
     ("elect", sync::elect),
     ("ex2", |cx| float::approximation(cx, FloatOp::Exp2)),
     ("exit", control::exit),
-    ("fence", sync::fence),
+    ("fence", fence::fence),
     ("fma", float::fma),
     ("fns", bits::fns),
     ("griddepcontrol", hint::griddepcontrol),
@@ -118,7 +117,7 @@ const SUPPORTED: &[(&str, Decode)] = &[
     ("madc", |cx| carry::mad(cx, CarryIn::Flag)),
     ("match", sync::match_),
     ("max", |cx| integer::extremum(cx, IntOp::Max, IntOp::MaxRelu)),
-    ("membar", sync::membar),
+    ("membar", fence::membar),
     ("min", |cx| integer::extremum(cx, IntOp::Min, IntOp::MinRelu)),
     ("mov", moves::mov),
     ("mul", integer::mul),

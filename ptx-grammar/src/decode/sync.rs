@@ -1,12 +1,11 @@
-//! Barriers, fences and warp collectives (PTX manual, section 9.7.13).
+//! Barriers and warp collectives (PTX manual, section 9.7.13).
 
 use warplift_ir::Type::{self, B32, B64, Pred, U32};
 use warplift_ir::{
-    Barrier, BarrierKind, Collective, Op, Operand, ReduceOp, Reg, Scope, ShuffleMode, VoteMode,
+    Barrier, BarrierKind, Collective, Op, Operand, ReduceOp, Reg, ShuffleMode, VoteMode,
 };
 
 use super::Decoder;
-use super::modifiers::SCOPES;
 use super::operands::Dests;
 use crate::error::Result;
 use crate::types::WORDS;
@@ -58,21 +57,6 @@ fn block_barrier(cx: &mut Decoder) -> Result<()> {
         sources.push(cx.source(Pred)?);
     }
     cx.emit(Op::Barrier(Barrier { kind, has_count }), dest.as_slice(), &sources);
-    Ok(())
-}
-
-pub(super) fn membar(cx: &mut Decoder) -> Result<()> {
-    let scope = cx.one_of(&[("cta", Scope::Cta), ("gl", Scope::Gpu), ("sys", Scope::Sys)])?;
-    cx.emit(Op::Fence(scope), &[], &[]);
-    Ok(())
-}
-
-/// Every fence of the IR is sequentially consistent, which is at least what any form asks for.
-pub(super) fn fence(cx: &mut Decoder) -> Result<()> {
-    cx.take_any(&["sc", "acq_rel", "acquire", "release"]);
-    cx.take_any(&["mbarrier_init", "sync_restrict::shared::cta", "sync_restrict::shared::cluster"]);
-    let scope = cx.one_of(SCOPES)?;
-    cx.emit(Op::Fence(scope), &[], &[]);
     Ok(())
 }
 
