@@ -74,7 +74,7 @@ pub(crate) fn export_table_requested(return_address: usize) {
         Some(file) if symbols::of_cudart(&file).is_empty() => {
             "holds a static CUDA runtime whose symbols were stripped, so warplift cannot run its \
              kernels; link it with `-cudart shared`, or keep the symbols (no `-s`; `strip -g` is \
-             fine)"
+             fine). NVIDIA's own libraries, such as cuBLAS, are built so and cannot run"
         }
         Some(_) => {
             "entered NVIDIA's CUDA runtime before warplift could take it over; start it with \
@@ -112,8 +112,13 @@ fn take_over_new_objects() {
 
 fn take_over(object: &LoadedObject, file: &MappedFile) -> io::Result<()> {
     let functions = symbols::of_cudart(file);
+    // Some names changed their signatures in CUDA 13, which also dropped this one.
+    let is_12 = functions.iter().any(|function| function.name == "cudaGetDeviceProperties_v2");
+    let ours = |function: &Function| {
+        exports::address_in_release(if is_12 { 12 } else { 13 }, function.name)
+    };
     let address = |function: &Function| object.base().wrapping_add(function.offset);
-    let known = functions.iter().filter(|function| exports::address_of(function.name).is_some());
+    let known = functions.iter().filter(|function| ours(function).is_some());
     let (Some(first), Some(last)) = (known.clone().map(address).min(), known.map(address).max())
     else {
         return Ok(());
@@ -121,8 +126,8 @@ fn take_over(object: &LoadedObject, file: &MappedFile) -> io::Result<()> {
 
     // cudart is linked in one piece. A `cuda...` function outside it is the program's own.
     let inside = functions.iter().filter(|function| (first..=last).contains(&address(function)));
-    let patches = inside.filter_map(|function| match exports::address_of(function.name) {
-        Some(ours) => Some(Patch::jump(address(function), ours)),
+    let patches = inside.filter_map(|function| match ours(function) {
+        Some(target) => Some(Patch::jump(address(function), target)),
         None => Some(Patch::jump_with_name(address(function), refuse, function.name))
             .filter(|patch| patch.bytes() <= function.bytes),
     });
