@@ -6,7 +6,7 @@ fn main() {
     println!("cargo::rustc-cdylib-link-arg=-Wl,-Bsymbolic");
     // Worker threads and exit handlers outlive any `dlclose`.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
-    // See `changed_in_13` in `src/exports.rs`.
+    // See `changed_in_13` in `src/exports/mod.rs`.
     let versions = concat!(env!("CARGO_MANIFEST_DIR"), "/versions.map");
     println!("cargo::rustc-cdylib-link-arg=-Wl,--version-script={versions}");
 }

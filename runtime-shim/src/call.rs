@@ -98,6 +98,7 @@ impl Call {
 }
 
 /// Runs the body of an entry point: traces it, stops its panics and turns its error into a status.
+#[inline(never)]
 pub(crate) fn api_call(
     call: Call,
     arguments: &[(&str, &dyn Debug)],

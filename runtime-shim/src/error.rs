@@ -64,9 +64,10 @@ impl From<device::Error> for Error {
             InvalidValue(_) => Status::INVALID_VALUE,
             InvalidHandle(_) => Status::INVALID_HANDLE,
             OutOfMemory(_) => Status::OUT_OF_MEMORY,
-            NoArena(_) => Status::NOT_INITIALIZED,
+            HostRefused(_) => Status::NOT_INITIALIZED,
             AlreadyRegistered => Status::ALREADY_REGISTERED,
             NotRegistered => Status::NOT_REGISTERED,
+            OwnExport => Status::INVALID_CONTEXT,
             NotFound(_) => Status::NOT_FOUND,
             NotReady => Status::NOT_READY,
             CooperativeLaunchTooLarge { .. } => Status::COOPERATIVE_LAUNCH_TOO_LARGE,
@@ -77,7 +78,7 @@ impl From<device::Error> for Error {
             Code(error) => status_of_code(error),
             Fault(fault) => status_of_fault(&fault.kind),
         };
-        let is_failure = matches!(error, NoArena(_) | Unsupported(_) | Code(_));
+        let is_failure = matches!(error, HostRefused(_) | Unsupported(_) | Code(_));
         let volume = if is_failure { Volume::Failure } else { Volume::Quiet };
         Error::new(status, error.to_string()).at(volume)
     }

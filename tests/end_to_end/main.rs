@@ -1,5 +1,6 @@
 //! Tests of the `warplift` command and the shim inside it, on programs that nvcc builds.
 
+mod api;
 mod bad_input;
 mod demo;
 mod inspect;

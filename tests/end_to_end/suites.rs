@@ -51,6 +51,16 @@ fn feature_programs_print_their_transcripts() {
 }
 
 #[test]
+fn api_programs_print_their_transcripts_with_a_static_cudart() {
+    check_transcripts("api", STATIC_CUDART);
+}
+
+#[test]
+fn api_programs_print_their_transcripts_with_a_shared_cudart() {
+    check_transcripts("api", SHARED_CUDART);
+}
+
+#[test]
 fn control_flow_programs_match_the_h100() {
     check_isa(&["programs"], 300);
 }

@@ -1,6 +1,8 @@
 //! The owner of allocations, modules and limits, and the extent of a fault.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -8,7 +10,10 @@ use rustc_hash::FxHashMap;
 use crate::error::ensure;
 use crate::exec::Machine;
 use crate::scheduler::Health;
-use crate::{Device, Error, Holder, Id, Library, MemoryKind, Module, Result};
+use crate::{
+    Device, Error, ExportedMemory, Holder, Id, Library, MemoryKind, Module, Ordering, Result,
+    Stream,
+};
 
 /// A resource whose size a program may set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +45,7 @@ pub struct Context {
     limits: Mutex<[u64; 6]>,
     /// The instance here of each library that has been used, by the library's id.
     modules: Mutex<FxHashMap<Id, Arc<Module>>>,
+    has_printed: AtomicBool,
     pub(crate) health: Arc<Health>,
     pub(crate) machine: Arc<Machine>,
 }
@@ -52,6 +58,7 @@ impl Context {
             device: device.clone(),
             limits: Mutex::new(DEFAULT_LIMITS),
             modules: Mutex::default(),
+            has_printed: AtomicBool::new(false),
             health: Arc::default(),
             machine: Arc::new(Machine::new(device.memory().clone(), device.threads.get())),
         })
@@ -88,6 +95,7 @@ impl Context {
     pub fn flush_output(&self) {
         let output = self.machine.take_output();
         if !output.is_empty() {
+            self.has_printed.store(true, Relaxed);
             (self.device.console.print)(&output);
         }
     }
@@ -139,6 +147,20 @@ impl Context {
         self.device.memory().unmap_physical(address, bytes)
     }
 
+    /// Lets other processes map the allocation at `address`.
+    pub fn export(self: &Arc<Self>, address: u64) -> Result<ExportedMemory> {
+        let mut exported = Err(Error::NotReady);
+        let alone = Stream::new(self.clone(), Id::fresh(), Ordering::Exclusive);
+        alone.run_in_turn(|| exported = self.device.memory().export(address))?;
+        exported
+    }
+
+    /// Gives up a reference to another process's memory, once the work that may use it has ended.
+    pub fn close_import(&self, address: u64) -> Result<()> {
+        self.wait_until_idle()?;
+        self.device.memory().close_import(address)
+    }
+
     /// The value of a limit.
     pub fn limit(&self, limit: Limit) -> u64 {
         self.limits.lock()[limit as usize]
@@ -149,6 +171,9 @@ impl Context {
         match limit {
             Limit::Stack => ensure(value <= MAX_STACK_BYTES, "a stack holds at most 512 KiB")?,
             Limit::Heap => ensure(self.machine.resize_heap(value), "a kernel has used the heap")?,
+            Limit::PrintfBuffer => {
+                ensure(!self.has_printed.load(Relaxed), "a kernel has printed already")?
+            }
             Limit::L2FetchGranularity => ensure(value <= 128, "L2 fetches at most 128 bytes")?,
             _ => {}
         }
@@ -176,6 +201,7 @@ impl Context {
     pub fn close(&self) {
         // A fault is no reason to keep a context: closing is the way to be rid of one.
         let _ = self.wait_until_idle();
+        self.device.captures.abandon(|lane| lane.is_in(&self.health));
         self.modules.lock().clear();
         self.device.memory().free_all_of(self.id);
     }

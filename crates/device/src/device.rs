@@ -35,7 +35,7 @@ impl Device {
     pub fn new(gpu: Gpu, threads: NonZeroUsize, console: Console) -> Result<Arc<Device>> {
         let memory = Arc::new(Memory::new(gpu.memory_bytes)?);
         let default_pool = memory.create_pool(None);
-        let scheduler = Scheduler::new(threads, console.fault);
+        let scheduler = Scheduler::new(threads, console.fault)?;
         let captures = Captures::default();
         Ok(Arc::new(Device { gpu, memory, default_pool, scheduler, captures, console, threads }))
     }

@@ -19,15 +19,18 @@ pub enum Error {
     /// The device or the host has too little memory left.
     #[error("{0} bytes are more than the device or the host has left")]
     OutOfMemory(u64),
-    /// The host refused the address space that device memory lives in.
-    #[error("cannot reserve address space for device memory ({0}); raise or remove `ulimit -v`")]
-    NoArena(String),
+    /// The host refused the address space or the threads that a device needs.
+    #[error("{0}")]
+    HostRefused(String),
     /// Part of a host range is registered already.
     #[error("part of the range is already registered")]
     AlreadyRegistered,
     /// The host address is in no registered range.
     #[error("the address is not registered")]
     NotRegistered,
+    /// A handle for other processes was opened by the one that made it.
+    #[error("a process cannot open its own handle")]
+    OwnExport,
     /// A module has nothing of this name.
     #[error("the module defines no `{0}`")]
     NotFound(String),

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::scheduler::Fence;
-use crate::{Context, Error, Id, Result};
+use crate::scheduler::{Action, Fence, Fences, Job};
+use crate::shared_event::SharedEvent;
+use crate::work::{job, polling_job};
+use crate::{Context, Error, Id, Ordering, Result, SharedFile, Stream};
 
 /// Whether an event can be timed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,17 +33,34 @@ pub struct Event {
     context: Arc<Context>,
     timing: Timing,
     recording: Mutex<Recording>,
+    shared: Option<Arc<SharedEvent>>,
 }
 
 impl Event {
     /// An event that has not been recorded, and so counts as complete.
     pub fn new(context: Arc<Context>, timing: Timing) -> Arc<Event> {
-        Arc::new(Event {
-            id: Id::fresh(),
-            context,
-            timing,
-            recording: Mutex::new(Recording::Never),
-        })
+        Event::with(context, timing, None)
+    }
+
+    /// An untimed event that other processes can open.
+    pub fn new_shared(context: Arc<Context>) -> Result<Arc<Event>> {
+        Ok(Event::with(context, Timing::Disabled, Some(SharedEvent::new()?)))
+    }
+
+    /// Opens another process's event.
+    pub fn import(context: Arc<Context>, source: SharedFile) -> Result<Arc<Event>> {
+        Ok(Event::with(context, Timing::Disabled, Some(SharedEvent::open(source)?)))
+    }
+
+    fn with(context: Arc<Context>, timing: Timing, shared: Option<SharedEvent>) -> Arc<Event> {
+        let (recording, shared) = (Mutex::new(Recording::Never), shared.map(Arc::new));
+        Arc::new(Event { id: Id::fresh(), context, timing, recording, shared })
+    }
+
+    /// What another process needs to open it.
+    pub fn export(&self) -> Result<SharedFile> {
+        let unshared = Error::InvalidHandle("the event was not made for other processes");
+        self.shared.as_deref().map(SharedEvent::export).ok_or(unshared)
     }
 
     /// Its id.
@@ -56,7 +75,10 @@ impl Event {
 
     /// Succeeds if the work before it has ended.
     pub fn query(&self) -> Result<()> {
-        let is_done = self.fence()?.is_none_or(|fence| fence.is_done());
+        let is_done = match &self.shared {
+            Some(shared) => shared.has_ended(shared.latest_recording()),
+            None => self.fence()?.is_none_or(|fence| fence.is_done()),
+        };
         self.context.check()?;
         if is_done { Ok(()) } else { Err(Error::NotReady) }
     }
@@ -81,11 +103,27 @@ impl Event {
 
     /// The end of the real work before it.
     pub(crate) fn fence(&self) -> Result<Option<Arc<Fence>>> {
-        match self.recording() {
-            Recording::Never => Ok(None),
-            Recording::InStream(fence) => Ok(Some(fence)),
-            Recording::Captured(id, _) => Err(self.context.device().captures.refuse_event(id)),
+        match (self.recording(), &self.shared) {
+            (Recording::Captured(id, _), _) => Err(self.context.device().captures.refuse_event(id)),
+            (_, Some(shared)) => Ok(Some(self.watch(shared.clone()))),
+            (Recording::InStream(fence), None) => Ok(Some(fence)),
+            (Recording::Never, None) => Ok(None),
         }
+    }
+
+    /// Follows the latest recording in any process, from a stream of its own.
+    fn watch(&self, shared: Arc<SharedEvent>) -> Arc<Fence> {
+        let ticket = shared.latest_recording();
+        let wait = Action::Job(polling_job(move || shared.has_ended(ticket)));
+        let watcher = Stream::new(self.context.clone(), Id::fresh(), Ordering::NonBlocking);
+        self.context.device().scheduler.submit(&watcher.lane, wait, Fences::new())
+    }
+
+    /// Tells other processes of a recording, and gives the job that tells them of its end.
+    pub(crate) fn begin_shared_recording(&self) -> Option<Arc<dyn Job>> {
+        let shared = self.shared.clone()?;
+        let ticket = shared.begin_recording();
+        Some(job(move || shared.end(ticket)))
     }
 
     pub(crate) fn recording(&self) -> Recording {

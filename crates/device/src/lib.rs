@@ -14,6 +14,8 @@ mod id;
 mod launch;
 mod memory;
 mod scheduler;
+mod shared_event;
+mod shared_file;
 mod stream;
 mod transfer;
 mod work;
@@ -28,9 +30,10 @@ pub use graph::{CaptureError, CaptureInfo, CaptureMode, Edge, Executable, Graph,
 pub use id::Id;
 pub use launch::{KernelLaunch, Shape, block_threads};
 pub use memory::{
-    Allocation, GraphMemory, Holder, MAPPING_GRANULE_BYTES, Mapping, Memory, MemoryKind,
-    PhysicalMemory, Pool, PoolUsage, Rights,
+    Allocation, ExportedMemory, GraphMemory, Holder, MAPPING_GRANULE_BYTES, Mapping, Memory,
+    MemoryKind, PhysicalMemory, Pool, PoolUsage, Rights,
 };
+pub use shared_file::SharedFile;
 pub use stream::{Ordering, Stream};
 pub use transfer::{Extent, Fill, Pitched, Side, Transfer};
 pub use work::{Comparison, HostFunction, Word, Work};

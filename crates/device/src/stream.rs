@@ -21,6 +21,8 @@ pub enum Ordering {
     Blocking,
     /// Neither waits.
     NonBlocking,
+    /// It and every other stream of the device wait for each other's earlier work.
+    Exclusive,
 }
 
 /// The name of a queue. The scheduler keeps a queue only while it has work, so dropping every
@@ -195,11 +197,14 @@ impl Stream {
         if event.context().id() != self.context.id() {
             return Err(Error::InvalidHandle("the event belongs to another context"));
         }
+        if let Some(announce) = event.begin_shared_recording() {
+            self.scheduler().submit(&self.lane, Action::Job(announce), Fences::new());
+        }
         event.set(Recording::InStream(self.mark(None)));
         Ok(())
     }
 
-    fn run_in_turn(&self, work: impl FnOnce()) -> Result<()> {
+    pub(crate) fn run_in_turn(&self, work: impl FnOnce()) -> Result<()> {
         self.scheduler().run_in_turn(&self.lane, work);
         self.context.after_waiting()
     }

@@ -105,7 +105,7 @@ impl Word {
     }
 
     pub(crate) fn wait_job(self, comparison: Comparison, value: u64) -> Arc<dyn Job> {
-        Arc::new(Until(move || self.compares(comparison, value)))
+        polling_job(move || self.compares(comparison, value))
     }
 }
 
@@ -118,10 +118,15 @@ impl<F: Fn() -> bool + Send + Sync> Job for Until<F> {
     }
 }
 
+/// A job that ends when `condition` holds.
+pub(crate) fn polling_job(condition: impl Fn() -> bool + Send + Sync + 'static) -> Arc<dyn Job> {
+    Arc::new(Until(condition))
+}
+
 /// A job that one worker runs once.
 pub(crate) fn job(run: impl Fn() + Send + Sync + 'static) -> Arc<dyn Job> {
-    Arc::new(Until(move || {
+    polling_job(move || {
         run();
         true
-    }))
+    })
 }

@@ -53,6 +53,8 @@ pub fn entry(names: TokenStream, item: TokenStream) -> TokenStream {
     });
     quote! {
         #[allow(clippy::too_many_arguments, reason = "CUDA fixes the signature")]
+        // Several exports share the body, and each should be only a call to it.
+        #[inline(never)]
         #function
         #(#exports)*
     }

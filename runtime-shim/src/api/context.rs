@@ -231,12 +231,12 @@ pub(super) fn check_cache_preference(preference: u32) -> Result<u32> {
     ensure(preference <= 3, "there is no such cache preference").map(|()| preference)
 }
 
-#[entry(cudaDeviceGetCacheConfig, cuCtxGetCacheConfig)]
+#[entry(cudaDeviceGetCacheConfig, cudaThreadGetCacheConfig, cuCtxGetCacheConfig)]
 fn cache_preference(call: Call, out: Out<u32>) -> Result {
     out.set(contexts::current(call)?.state().cache_preference)
 }
 
-#[entry(cudaDeviceSetCacheConfig, cuCtxSetCacheConfig)]
+#[entry(cudaDeviceSetCacheConfig, cudaThreadSetCacheConfig, cuCtxSetCacheConfig)]
 fn set_cache_preference(call: Call, preference: u32) -> Result {
     contexts::current(call)?.state().cache_preference = check_cache_preference(preference)?;
     Ok(())
@@ -275,12 +275,12 @@ fn numbered_limit(number: u32) -> Result<Limit> {
     })
 }
 
-#[entry(cudaDeviceGetLimit, cuCtxGetLimit)]
+#[entry(cudaDeviceGetLimit, cudaThreadGetLimit, cuCtxGetLimit)]
 fn limit(call: Call, out: Out<u64>, limit: u32) -> Result {
     out.set(call.context()?.limit(numbered_limit(limit)?))
 }
 
-#[entry(cudaDeviceSetLimit, cuCtxSetLimit)]
+#[entry(cudaDeviceSetLimit, cudaThreadSetLimit, cuCtxSetLimit)]
 fn set_limit(call: Call, limit: u32, value: u64) -> Result {
     Ok(call.context()?.set_limit(numbered_limit(limit)?, value)?)
 }

@@ -33,7 +33,7 @@ fn create_with_flags(call: Call, out: Out<EventHandle>, flags: u32) -> Result {
     let timing = if flags & DISABLE_TIMING == 0 { Timing::Enabled } else { Timing::Disabled };
     let is_shared = flags & INTERPROCESS != 0;
     ensure(!(is_shared && timing == Timing::Enabled), "an interprocess event cannot be timed")?;
-    let event = Event::new(context, timing);
+    let event = if is_shared { Event::new_shared(context)? } else { Event::new(context, timing) };
     out.set_with(|| Ok(EVENTS.insert(event.id(), event)))
 }
 

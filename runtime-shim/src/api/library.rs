@@ -31,8 +31,9 @@ pub(super) fn kernel_handle(library: &Arc<Library>, name: &CStr) -> KernelHandle
     *KERNEL_HANDLES.lock().entry(library.id()).or_default().entry(name.into()).or_insert_with(new)
 }
 
-/// Makes stale the handles of a library's kernels, and of its modules and their functions.
+/// Makes stale the handles of a library, its kernels, its modules and their functions.
 pub(super) fn unload_everywhere(library: Id) {
+    LIBRARIES.remove_where(|other| other.id() == library);
     for handle in KERNEL_HANDLES.lock().remove(&library).unwrap_or_default().into_values() {
         KERNELS.remove(handle).expect("every listed handle is in the table");
     }
@@ -87,7 +88,7 @@ fn load_file(
 
 #[entry(cudaLibraryUnload, cuLibraryUnload)]
 fn unload(_: Call, library: LibraryHandle) -> Result {
-    LIBRARIES.remove(library).map(|library| unload_everywhere(library.id()))
+    LIBRARIES.get(library).map(|library| unload_everywhere(library.id()))
 }
 
 #[entry(cudaLibraryGetKernel, cuLibraryGetKernel)]

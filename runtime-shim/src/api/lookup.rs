@@ -97,6 +97,17 @@ mod tests {
     use super::*;
 
     #[test]
+    fn every_form_of_every_driver_function_is_exported() {
+        for line in include_str!("lookup.txt").lines().skip(1) {
+            let (name, versions) = line.split_once(' ').unwrap();
+            for version in versions.split(' ') {
+                let symbol = versioned(name, version.parse().unwrap()).unwrap();
+                assert!(exports::address_of(&symbol).is_some(), "{symbol}");
+            }
+        }
+    }
+
+    #[test]
     fn the_version_picks_the_form_of_a_function() {
         for (name, version, expected) in [
             ("cuCtxCreate", 11030, Ok("cuCtxCreate_v2")),

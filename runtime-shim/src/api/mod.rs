@@ -13,6 +13,7 @@ mod graph;
 mod host_function;
 mod host_memory;
 mod image;
+mod ipc;
 mod jit;
 mod launch;
 mod legacy_launch;

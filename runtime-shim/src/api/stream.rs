@@ -78,8 +78,9 @@ fn create_with_priority(call: Call, out: Out<StreamHandle>, flags: u32, priority
 #[entry(cudaStreamDestroy, cuStreamDestroy, cuStreamDestroy_v2)]
 fn destroy(call: Call, stream: StreamHandle) -> Result {
     call.device()?;
-    let id = STREAMS.remove(stream)?.id();
-    HINTS.lock().retain(|&(stream, _), _| stream != id);
+    let stream = STREAMS.remove(stream)?;
+    stream.close();
+    HINTS.lock().retain(|&(owner, _), _| owner != stream.id());
     Ok(())
 }
 

@@ -14,6 +14,17 @@ use crate::{CodeError, Result};
 /// PTX of a later major version may mean something else by the same text.
 const LATEST_PTX_MAJOR: u32 = 9;
 
+/// Architectures, each with the PTX version that introduced it.
+const FIRST_PTX_OF_TARGET: [(u32, (u32, u32)); 7] = [
+    (50, (4, 0)),
+    (60, (5, 0)),
+    (70, (6, 0)),
+    (75, (6, 3)),
+    (80, (7, 0)),
+    (86, (7, 1)),
+    (89, (7, 8)),
+];
+
 /// The image that a link gives is the text of its units, with this between them.
 const UNIT_SEPARATOR: &[u8] = b"\x0c// The next unit of a link by warplift.\n";
 
@@ -135,6 +146,13 @@ fn parse(gpu: &Gpu, name: &str, text: &[u8]) -> Result<Ptx> {
         )))?;
     }
     let Target { architecture, suffix } = ptx.module().target;
+    let introduction = FIRST_PTX_OF_TARGET.iter().rfind(|&&(since, _)| since <= architecture);
+    if let Some((_, first)) = introduction.filter(|(_, first)| (major, minor) < *first) {
+        Err(CodeError::InvalidModule(format!(
+            "{name} is PTX {major}.{minor}, and its target needs at least `.version {}.{}`",
+            first.0, first.1
+        )))?;
+    }
     let device = gpu.architecture();
     let runs_here = match suffix {
         None => architecture <= device,

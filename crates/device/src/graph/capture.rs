@@ -122,6 +122,11 @@ impl Captures {
         broken.map(|capture| capture.spoil(why)).fold(Ok(()), Result::and)
     }
 
+    /// Gives up the captures that were begun in streams that no longer exist.
+    pub fn abandon(&self, is_gone: impl Fn(&Lane) -> bool) {
+        self.0.lock().retain(|capture| !is_gone(&capture.members[0].lane));
+    }
+
     /// Guards a call that takes effect at once, and so would be missing from a graph.
     pub fn check_uncapturable_call(&self) -> Result<()> {
         let (thread, heeded) = (THREAD.with(|id| *id), THREAD_MODE.get());
@@ -249,6 +254,11 @@ impl Stream {
         } else {
             Ok(graph)
         }
+    }
+
+    /// Gives up any capture that it began. Its work still runs.
+    pub fn close(&self) {
+        self.captures().abandon(|lane| lane.is(&self.lane));
     }
 
     /// The capture that it is in.

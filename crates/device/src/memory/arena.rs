@@ -2,10 +2,11 @@
 
 use std::fs::File;
 use std::ops::Range;
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::{fs, io};
+use std::{fs, io, slice};
 
 use warplift_lower::{MemoryMap, PAGE_BYTES};
 
@@ -37,7 +38,11 @@ impl Arena {
         // SAFETY: without MAP_FIXED, a new mapping replaces nothing.
         let start = unsafe { libc::mmap(hint, bytes as usize, READ_WRITE, PRIVATE, -1, 0) };
         if start == libc::MAP_FAILED {
-            return Err(Error::NoArena(io::Error::last_os_error().to_string()));
+            return Err(Error::HostRefused(format!(
+                "cannot reserve 1 TiB of address space for device memory: {}; remove any \
+                 `ulimit -v`, and do not set vm.overcommit_memory to 2",
+                io::Error::last_os_error()
+            )));
         }
         let mapping = start as u64..start as u64 + bytes;
         advise(&mapping, libc::MADV_HUGEPAGE);
@@ -69,34 +74,58 @@ impl Arena {
         self.used.fetch_sub(bytes, Ordering::Relaxed);
     }
 
-    /// A zeroed file with no name, which can be mapped at several addresses.
-    pub fn shareable_file(bytes: u64) -> Result<File> {
-        // SAFETY: the name is a C string.
-        let descriptor = unsafe { libc::memfd_create(c"warplift".as_ptr(), libc::MFD_CLOEXEC) };
-        // SAFETY: a descriptor that is not negative is new, and no one else's.
-        let file = (descriptor >= 0).then(|| unsafe { File::from_raw_fd(descriptor) });
-        file.filter(|file| file.set_len(bytes).is_ok()).ok_or(Error::OutOfMemory(bytes))
-    }
-
-    /// Puts `file`, or else fresh private memory, behind some pages.
-    pub fn back_with(&self, pages: &Range<u64>, file: Option<&File>) -> Result<()> {
+    /// Puts a file from some offset on, or else fresh private memory, behind some pages.
+    pub fn back_with(&self, pages: &Range<u64>, file: Option<(&File, u64)>) -> Result<()> {
         assert!(self.range().start <= pages.start && pages.end <= self.range().end);
-        let (flags, descriptor) =
-            file.map_or((PRIVATE, -1), |file| (libc::MAP_SHARED, file.as_raw_fd()));
+        let (flags, descriptor, offset) = match file {
+            Some((file, offset)) => (libc::MAP_SHARED, file.as_raw_fd(), offset.cast_signed()),
+            None => (PRIVATE, -1, 0),
+        };
         let (start, bytes) = (pages.start as *mut libc::c_void, pages.end - pages.start);
         // SAFETY: the pages are the arena's, and they stay readable and writable throughout.
         let mapped = unsafe {
-            libc::mmap(start, bytes as usize, READ_WRITE, flags | libc::MAP_FIXED, descriptor, 0)
+            libc::mmap(
+                start,
+                bytes as usize,
+                READ_WRITE,
+                flags | libc::MAP_FIXED,
+                descriptor,
+                offset,
+            )
         };
         advise(pages, libc::MADV_HUGEPAGE);
         advise(pages, libc::MADV_DONTDUMP);
         if mapped == start { Ok(()) } else { Err(Error::OutOfMemory(bytes)) }
     }
 
+    /// Puts `file` behind some pages, and keeps their contents.
+    pub fn move_to_file(&self, pages: &Range<u64>, file: &File, offset: u64) -> Result<()> {
+        let bytes = pages.end - pages.start;
+        // SAFETY: the pages are readable, and only the kernel reads through the slice.
+        let contents = unsafe { slice::from_raw_parts(pages.start as *const u8, bytes as usize) };
+        file.write_all_at(contents, offset).map_err(|_| Error::OutOfMemory(bytes))?;
+        self.back_with(pages, Some((file, offset)))
+    }
+
+    /// Frees the part of a file that is behind unused `pages`, and makes them private again.
+    pub fn detach_from_file(&self, pages: &Range<u64>) {
+        advise(pages, libc::MADV_REMOVE);
+        // If the host refuses, the pages stay in the file, and are as usable as before.
+        let _ = self.back_with(pages, None);
+    }
+
     /// Gives the memory behind unused `pages` back to the host.
     pub fn discard(&self, pages: &Range<u64>) {
         advise(pages, libc::MADV_DONTNEED);
     }
+}
+
+/// Whether the process has all of `range` mapped.
+pub(super) fn is_host_memory(range: &Range<u64>) -> bool {
+    const HOST_PAGE_BYTES: u64 = 4096;
+    let start = range.start / HOST_PAGE_BYTES * HOST_PAGE_BYTES;
+    // SAFETY: an asynchronous `msync` only checks its arguments.
+    unsafe { libc::msync(start as *mut _, (range.end - start) as usize, libc::MS_ASYNC) == 0 }
 }
 
 fn usable(mapping: &Range<u64>) -> Range<u64> {

@@ -1,5 +1,7 @@
 //! Blocks of one part of the arena, and the pages that they keep valid.
 
+use std::collections::BTreeSet;
+use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -9,7 +11,7 @@ use warplift_lower::PAGE_BYTES;
 
 use super::arena::Arena;
 use super::ranges::FreeRanges;
-use crate::{Error, Result};
+use crate::{Error, Result, SharedFile, shared_file};
 
 /// As on an H100, every block is aligned to this.
 const GRANULE_BYTES: u64 = 512;
@@ -23,14 +25,17 @@ const RETAINED_BYTES: u64 = 64 << 20;
 
 pub(super) struct Heap {
     arena: Arc<Arena>,
-    /// Pages below this address are not given back to the host.
-    retained_end: u64,
+    range: Range<u64>,
     state: Mutex<State>,
 }
 
+#[derive(Default)]
 struct State {
     free: FreeRanges,
     blocks_in_page: FxHashMap<u64, u32>,
+    /// A sparse image of the whole heap, which holds the pages that other processes may map.
+    file: Option<File>,
+    pages_in_file: BTreeSet<u64>,
 }
 
 /// Memory that kernels may use until this is dropped.
@@ -41,9 +46,8 @@ pub struct Block {
 
 impl Heap {
     pub fn new(arena: &Arc<Arena>, range: Range<u64>) -> Arc<Heap> {
-        let retained_end = range.start + RETAINED_BYTES;
-        let state = State { free: FreeRanges::new(range), blocks_in_page: FxHashMap::default() };
-        Arc::new(Heap { arena: arena.clone(), retained_end, state: Mutex::new(state) })
+        let state = State { free: FreeRanges::new(range.clone()), ..State::default() };
+        Arc::new(Heap { arena: arena.clone(), range, state: Mutex::new(state) })
     }
 
     /// The size of the block that serves a request for `bytes`.
@@ -73,6 +77,24 @@ impl Heap {
         Ok(Block { heap: self.clone(), range })
     }
 
+    /// Moves the pages of a block to the heap's file, and gives that with the block's offset.
+    ///
+    /// A write to one of those pages meanwhile could be lost.
+    pub fn share(&self, block: Range<u64>) -> Result<(SharedFile, u64)> {
+        let State { file, pages_in_file, .. } = &mut *self.state.lock();
+        let file = match file {
+            Some(file) => file,
+            None => file.insert(shared_file::create(self.range.end - self.range.start)?),
+        };
+        for page in pages_of(&block) {
+            if !pages_in_file.contains(&page.start) {
+                self.arena.move_to_file(&page, file, page.start - self.range.start)?;
+                pages_in_file.insert(page.start);
+            }
+        }
+        Ok((SharedFile::of(file), block.start - self.range.start))
+    }
+
     fn free(&self, range: Range<u64>) {
         let mut state = self.state.lock();
         let was_last_in = |page: &Range<u64>| {
@@ -82,8 +104,12 @@ impl Heap {
         };
         if let Some(pages) = span(pages_of(&range).filter(was_last_in)) {
             self.arena.map.unmap(pages.clone());
-            if pages.end > self.retained_end {
-                self.arena.discard(&(pages.start.max(self.retained_end)..pages.end));
+            for start in state.pages_in_file.extract_if(pages.clone(), |_| true) {
+                self.arena.detach_from_file(&(start..start + PAGE_BYTES));
+            }
+            let retained_end = self.range.start + RETAINED_BYTES;
+            if pages.end > retained_end {
+                self.arena.discard(&(pages.start.max(retained_end)..pages.end));
             }
         }
         self.arena.refund(range.end - range.start);

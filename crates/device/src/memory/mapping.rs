@@ -11,7 +11,7 @@ use super::arena::Arena;
 use super::ranges::FreeRanges;
 use super::{Allocation, Entry, Holder, Memory, MemoryKind};
 use crate::error::ensure;
-use crate::{Error, Id, Result};
+use crate::{Error, Id, Result, shared_file};
 
 /// The unit of reserving, creating and mapping.
 pub const MAPPING_GRANULE_BYTES: u64 = PAGE_BYTES;
@@ -118,7 +118,7 @@ impl Memory {
     /// Creates memory to map.
     pub fn create_physical(&self, bytes: u64) -> Result<Arc<PhysicalMemory>> {
         pages(0, bytes)?;
-        let file = Arena::shareable_file(bytes)?;
+        let file = shared_file::create(bytes)?;
         self.arena.charge(bytes)?;
         Ok(Arc::new(PhysicalMemory { id: Id::fresh(), arena: self.arena.clone(), file, bytes }))
     }
@@ -140,7 +140,7 @@ impl Memory {
             reaching.fold(range.end, |at, (&low, &high)| if high >= at { low } else { at });
         ensure(covered_from <= start, "the range is not reserved")?;
         ensure(space.is_unmapped(&range), "part of the range is mapped already")?;
-        self.arena.back_with(&range, Some(&physical.file))?;
+        self.arena.back_with(&range, Some((&physical.file, 0)))?;
         space.mappings.insert(start, Mapping { physical, rights: Rights::None, range });
         Ok(())
     }

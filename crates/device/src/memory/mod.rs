@@ -1,6 +1,7 @@
 //! Device memory. A device pointer is a host address, in the arena or in a registered range.
 
 mod arena;
+mod export;
 mod graph;
 mod heap;
 mod mapping;
@@ -17,6 +18,8 @@ use parking_lot::{Mutex, RwLock};
 use warplift_lower::MemoryMap;
 
 use self::arena::Arena;
+pub use self::export::ExportedMemory;
+use self::export::Import;
 pub use self::graph::GraphMemory;
 pub use self::heap::Block as Scratch;
 use self::heap::{Block, Heap};
@@ -100,6 +103,7 @@ pub struct Memory {
     scratch_heap: Arc<Heap>,
     entries: RwLock<BTreeMap<u64, Entry>>,
     address_space: Mutex<AddressSpace>,
+    imports: Mutex<Vec<Import>>,
     pools: Mutex<Vec<Arc<Pool>>>,
 }
 
@@ -116,6 +120,7 @@ impl Memory {
             scratch_heap: heap(448..512),
             address_space: Mutex::new(AddressSpace::new(part(512..1024))),
             entries: RwLock::default(),
+            imports: Mutex::default(),
             pools: Mutex::default(),
             arena,
         })
@@ -161,7 +166,7 @@ impl Memory {
 
     pub(crate) fn allocate(&self, context: Id, bytes: u64, kind: MemoryKind) -> Result<u64> {
         ensure(bytes > 0, "an allocation needs at least one byte")?;
-        let heap = if kind == MemoryKind::Pinned { &self.host_heap } else { &self.device_heap };
+        let heap = if kind == MemoryKind::Device { &self.device_heap } else { &self.host_heap };
         Ok(self.enter(heap.allocate(bytes, 1)?, bytes, kind, Holder::Program, context))
     }
 
@@ -202,6 +207,7 @@ impl Memory {
         let end = end.ok_or(Error::InvalidValue("the range is null or empty"))?;
         let arena = self.arena.range();
         ensure(end <= arena.start || arena.end <= start, "the range is CUDA's own memory")?;
+        ensure(arena::is_host_memory(&(start..end)), "part of the range is not mapped")?;
         let mut entries = self.entries.write();
         if entries.range(..end).next_back().is_some_and(|(_, last)| last.allocation.end() > start) {
             return Err(Error::AlreadyRegistered);

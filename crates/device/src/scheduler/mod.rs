@@ -100,9 +100,12 @@ impl Lane {
 
     /// Whether work on either stream waits for the earlier work of the other.
     pub fn is_ordered_with(&self, other: &Lane) -> bool {
-        use Ordering::{Blocking, Legacy};
-        self.is_in(&other.health)
-            && matches!((self.ordering, other.ordering), (Legacy, Blocking) | (Blocking, Legacy))
+        use Ordering::{Blocking, Exclusive, Legacy};
+        match (self.ordering, other.ordering) {
+            (Legacy, Blocking) | (Blocking, Legacy) => self.is_in(&other.health),
+            (Exclusive, _) | (_, Exclusive) => true,
+            _ => false,
+        }
     }
 }
 
@@ -126,8 +129,8 @@ struct State {
 }
 
 impl Scheduler {
-    pub fn new(workers: NonZeroUsize, report: fn(&KernelFault)) -> Scheduler {
-        Scheduler(Arc::new(Shared {
+    pub fn new(workers: NonZeroUsize, report: fn(&KernelFault)) -> Result<Scheduler> {
+        let scheduler = Scheduler(Arc::new(Shared {
             state: Mutex::default(),
             epoch: AtomicU64::new(0),
             job_ready: Condvar::new(),
@@ -135,7 +138,9 @@ impl Scheduler {
             fence_done: Condvar::new(),
             max_workers: workers.get(),
             report,
-        }))
+        }));
+        let refused = |error| Error::HostRefused(format!("cannot start a thread: {error}"));
+        scheduler.0.start_crew().map_err(refused).map(|()| scheduler)
     }
 
     /// Queues a task behind the stream's earlier ones and behind `after`, and returns its end.

@@ -25,7 +25,7 @@ struct Bench {
 
 impl Bench {
     fn new(workers: usize) -> Bench {
-        let scheduler = Scheduler::new(workers.try_into().unwrap(), |_| ());
+        let scheduler = Scheduler::new(workers.try_into().unwrap(), |_| ()).unwrap();
         Bench { scheduler, health: Arc::default(), trace: Arc::default() }
     }
 

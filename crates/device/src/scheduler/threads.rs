@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
-use std::{mem, ptr, thread};
+use std::{io, mem, ptr, thread};
 
 use parking_lot::MutexGuard;
 
@@ -26,7 +26,6 @@ pub(super) struct Crew {
     workers: usize,
     /// Workers that are awake and have no job.
     seekers: usize,
-    has_host_thread: bool,
     pub host_calls: VecDeque<HostCall>,
     pub is_exiting: bool,
     pub is_dismissed: bool,
@@ -46,6 +45,13 @@ pub(super) fn spin_until(condition: impl Fn() -> bool) -> bool {
 }
 
 impl Shared {
+    /// Starts the two threads that no work can do without.
+    pub(super) fn start_crew(self: &Arc<Self>) -> io::Result<()> {
+        self.state.lock().crew = Crew { workers: 1, seekers: 1, ..Crew::default() };
+        self.spawn_worker()?;
+        self.spawn("warplift host", Shared::serve_host_calls)
+    }
+
     /// Wakes or starts as many threads as there is work for.
     pub(super) fn call_crew(self: &Arc<Self>, state: &mut State) {
         let State { queues, crew } = state;
@@ -55,31 +61,31 @@ impl Shared {
         }
         while (crew.seekers as u64) < vacancies {
             if !self.job_ready.notify_one() {
-                if crew.workers == self.max_workers {
+                // If the host allows no more threads, those that there are get through the work.
+                if crew.workers == self.max_workers || self.spawn_worker().is_err() {
                     break;
                 }
-                self.spawn("warplift worker", Shared::serve_jobs);
                 crew.workers += 1;
             }
             crew.seekers += 1;
         }
         if !crew.host_calls.is_empty() {
-            if !crew.has_host_thread {
-                self.spawn("warplift host", Shared::serve_host_calls);
-                crew.has_host_thread = true;
-            }
             self.host_call_ready.notify_one();
         }
     }
 
-    fn spawn(self: &Arc<Self>, name: &str, serve: fn(&Arc<Shared>)) {
+    fn spawn_worker(self: &Arc<Self>) -> io::Result<()> {
+        self.spawn("warplift worker", Shared::serve_jobs)
+    }
+
+    fn spawn(self: &Arc<Self>, name: &str, serve: fn(&Arc<Shared>)) -> io::Result<()> {
         let shared = self.clone();
         let builder = thread::Builder::new().name(name.to_owned()).stack_size(STACK_BYTES);
         let body = move || {
             leave_signals_to_the_program();
             serve(&shared);
         };
-        builder.spawn(body).expect("the host allows one more thread");
+        builder.spawn(body).map(drop)
     }
 
     fn serve_jobs(self: &Arc<Self>) {

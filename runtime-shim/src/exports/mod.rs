@@ -1,5 +1,8 @@
 //! The list of every entry point, which the linker gathers from where each is defined.
 
+#[cfg(test)]
+mod coverage;
+
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
@@ -8,17 +11,13 @@ use linkme::distributed_slice;
 /// One exported symbol.
 pub(crate) struct EntryPoint {
     pub name: &'static str,
-    function: *const (),
+    pub function: *const (),
+    #[cfg(test)]
+    pub module: &'static str,
 }
 
 // SAFETY: the pointer is only ever handed out as a number.
 unsafe impl Sync for EntryPoint {}
-
-impl EntryPoint {
-    pub const fn new(name: &'static str, function: *const ()) -> EntryPoint {
-        EntryPoint { name, function }
-    }
-}
 
 /// The entry points that do their work.
 #[distributed_slice]
@@ -33,8 +32,12 @@ macro_rules! list {
     ($function:ident, $list:ident) => {
         const _: () = {
             #[linkme::distributed_slice($crate::exports::$list)]
-            static ENTRY: $crate::exports::EntryPoint =
-                $crate::exports::EntryPoint::new(stringify!($function), $function as *const ());
+            static ENTRY: $crate::exports::EntryPoint = $crate::exports::EntryPoint {
+                name: stringify!($function),
+                function: $function as *const (),
+                #[cfg(test)]
+                module: module_path!(),
+            };
         };
     };
 }

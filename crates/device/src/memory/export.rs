@@ -1,0 +1,90 @@
+//! Device memory that other processes map.
+
+use warplift_lower::PAGE_BYTES;
+
+use super::{Allocation, Entry, Holder, Memory, MemoryKind};
+use crate::{Error, Id, Result, SharedFile};
+
+/// What another process needs to map an allocation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct ExportedMemory {
+    file: SharedFile,
+    offset: u64,
+    bytes: u64,
+    allocation: u64,
+}
+
+/// Another process's allocation, mapped here.
+pub(super) struct Import {
+    source: ExportedMemory,
+    address: u64,
+    references: u32,
+}
+
+impl ExportedMemory {
+    /// The offset and size of its whole pages in the file.
+    fn pages(self) -> Option<(u64, u64)> {
+        let start = self.offset / PAGE_BYTES * PAGE_BYTES;
+        let end = self.offset.checked_add(self.bytes)?.checked_next_multiple_of(PAGE_BYTES)?;
+        Some((start, end - start))
+    }
+}
+
+impl Memory {
+    /// Moves the pages of the allocation at `address` to a shared file. No work may be running.
+    pub(crate) fn export(&self, address: u64) -> Result<ExportedMemory> {
+        let found = self
+            .find(address)
+            .filter(|it| (it.kind, it.holder) == (MemoryKind::Device, Holder::Program));
+        let found = found.ok_or(Error::InvalidValue("only plain device memory can be exported"))?;
+        let (file, offset) = self.device_heap.share(found.start..found.end())?;
+        Ok(ExportedMemory { file, offset, bytes: found.bytes, allocation: found.id.0 })
+    }
+
+    /// Maps another process's allocation, or counts one more reference to it.
+    pub fn import(&self, context: Id, source: ExportedMemory) -> Result<u64> {
+        let mut imports = self.imports.lock();
+        if let Some(import) = imports.iter_mut().find(|import| import.source == source) {
+            import.references += 1;
+            return Ok(import.address);
+        }
+        let (offset, bytes) = source.pages().unwrap_or_default();
+        let file = source.file.open(offset + bytes)?;
+        let start = self.reserve(bytes, 0)?;
+        self.arena.back_with(&(start..start + bytes), Some((&file, offset)))?;
+        // SAFETY: the pages are in the arena, which stays readable and writable for good.
+        unsafe { self.map().map(start..start + bytes) };
+
+        let (address, kind, holder) =
+            (start + source.offset - offset, MemoryKind::Device, Holder::Mapping);
+        let allocation = Allocation {
+            id: Id::fresh(),
+            start: address,
+            bytes: source.bytes,
+            kind,
+            holder,
+            context,
+        };
+        self.entries.write().insert(address, Entry { allocation, block: None });
+        imports.push(Import { source, address, references: 1 });
+        Ok(address)
+    }
+
+    /// Drops one reference to an import, and unmaps it with the last.
+    pub(crate) fn close_import(&self, address: u64) -> Result<()> {
+        let mut imports = self.imports.lock();
+        let index = imports.iter().position(|import| import.address == address);
+        let index = index.ok_or(Error::InvalidValue("no handle was opened at the address"))?;
+        imports[index].references -= 1;
+        if imports[index].references > 0 {
+            return Ok(());
+        }
+        let (_, bytes) = imports.remove(index).source.pages().unwrap_or_default();
+        let start = address / PAGE_BYTES * PAGE_BYTES;
+        self.take(address)?;
+        self.map().unmap(start..start + bytes);
+        self.arena.back_with(&(start..start + bytes), None)?;
+        self.unreserve(start, bytes)
+    }
+}
