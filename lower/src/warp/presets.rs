@@ -13,7 +13,7 @@ use crate::lanes::{FULL, WARP_SIZE, per_lane};
 use crate::{Code, MemoryMap};
 
 /// What a thread block's warps know about their launch and their memory.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Bindings {
     /// The size of the grid.
     pub grid: [u32; 3],

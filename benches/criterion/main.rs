@@ -1,0 +1,17 @@
+//! Benchmarks of each stage that a kernel goes through. `docs/performance.md` has their figures.
+
+mod execution;
+mod rig;
+mod translation;
+
+use criterion::Criterion;
+
+fn main() {
+    let mut criterion = Criterion::default().sample_size(20).configure_from_args();
+    translation::parse(&mut criterion);
+    translation::compile(&mut criterion);
+    let rig = rig::Rig::new();
+    execution::launch(&mut criterion, &rig);
+    execution::execute(&mut criterion, &rig);
+    criterion.final_summary();
+}

@@ -1,0 +1,112 @@
+//! Every tier of compiled code against a per-thread reference, on random index arithmetic.
+//!
+//! The programs lean on what the shape analysis reasons about: thread indices, wrapping, known
+//! bits, widening, comparisons, divergent branches and loops, and loads at computed addresses.
+
+mod harness;
+mod program;
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use warplift_lower::{FaultKind, Tier};
+
+use harness::{Gpu, TABLE_WORDS};
+use program::Program;
+
+const TIERS: [Tier; 3] = [Tier::Stepwise, Tier::Masked, Tier::Converged];
+
+const BLOCKS: [[u32; 3]; 10] = [
+    [64, 1, 1],
+    [96, 1, 1],
+    [45, 1, 1],
+    [32, 2, 1],
+    [16, 4, 1],
+    [16, 3, 1],
+    [8, 8, 1],
+    [4, 4, 4],
+    [48, 2, 1],
+    [5, 7, 1],
+];
+
+proptest! {
+    #![proptest_config(Config {
+        rng_seed: RngSeed::Fixed(2),
+        failure_persistence: None,
+        ..Config::default()
+    })]
+
+    #[test]
+    fn all_tiers_match_the_reference(
+        program in program::any_program(),
+        block in prop::sample::select(&BLOCKS[..]),
+        uniforms in [program::any_word(), program::any_word()],
+    ) {
+        let table: Vec<u32> = (0..TABLE_WORDS).map(|at| at.wrapping_mul(0x9e37_79b9) >> 7).collect();
+        let threads = 0..block.iter().product();
+        let results = |thread| program.evaluate(thread, block, uniforms, &table);
+        let expected: Vec<u32> = threads.flat_map(results).collect();
+
+        let gpu = Gpu::new(&program.ptx());
+        for tier in TIERS {
+            let got = gpu.run(tier, block, uniforms, &table, expected.len());
+            prop_assert_eq!(got.as_ref(), Ok(&expected), "{:?} on\n{}", tier, program.ptx());
+        }
+    }
+}
+
+/// Runs one warp of `body`, which has the thread in `%r0` and the table's address in `%table`.
+#[track_caller]
+fn check(body: &str, expected: Result<Vec<u32>, (FaultKind, u32)>) {
+    let table: Vec<u32> = (0..TABLE_WORDS).collect();
+    let gpu = Gpu::new(&Program::around(body));
+    for tier in TIERS {
+        let got = gpu.run(tier, [32, 1, 1], [0, 0], &table, 32 * program::RESULTS);
+        let first_results = got.map(|all| all.into_iter().step_by(program::RESULTS).collect());
+        assert_eq!(first_results, expected, "{tier:?}");
+    }
+}
+
+#[test]
+fn lanes_load_before_any_of_them_stores() {
+    let reverse = "
+        mad.wide.s32 %d0, %r0, -4, %table;
+        ld.global.u32 %r1, [%d0+124];
+        mad.wide.u32 %d1, %r0, 4, %table;
+        add.u32 %r1, %r1, 1; sub.u32 %r1, %r1, 1; not.b32 %r1, %r1; not.b32 %r1, %r1;
+        st.global.u32 [%d1], %r1;
+        ld.global.u32 %r0, [%d1];";
+    check(reverse, Ok((0..32).rev().collect()));
+}
+
+#[test]
+fn an_idle_lane_may_point_anywhere() {
+    let body = "
+        setp.ge.u32 %p, %r0, 8;
+        mad.wide.u32 %d0, %r0, 4, %table;
+        @%p ld.global.u32 %r0, [%d0+-32];";
+    check(body, Ok((0..8).chain(0..24).collect()));
+}
+
+#[test]
+fn a_fault_names_the_lowest_lane_at_fault() {
+    let before_memory = "mad.wide.s32 %d0, %r0, -4, %table; ld.global.u32 %r0, [%d0+80];";
+    check(before_memory, Err((FaultKind::IllegalAddress, 21)));
+    let misaligned = "mad.wide.u32 %d0, %r0, 6, %table; ld.global.u32 %r0, [%d0];";
+    check(misaligned, Err((FaultKind::MisalignedAddress, 1)));
+    let past_shared = ".shared .u32 s[32]; mov.u32 %r1, s; mad.lo.u32 %r1, %r0, 8, %r1;
+        st.shared.u32 [%r1], %r0;";
+    check(past_shared, Err((FaultKind::IllegalAddress, 16)));
+    let past_local = ".local .u32 l[4]; mov.u32 %r1, l; mad.lo.u32 %r1, %r0, 4, %r1;
+        st.local.u32 [%r1], %r0;";
+    check(past_local, Err((FaultKind::IllegalAddress, 4)));
+}
+
+#[test]
+fn lanes_that_wait_for_one_another_in_different_places_are_a_deadlock() {
+    let body = "setp.lt.u32 %p, %r0, 5; @%p bar.warp.sync -1; @!%p barrier.sync 0;";
+    let gpu = Gpu::new(&Program::around(body));
+    for tier in TIERS {
+        let kind = gpu.run(tier, [32, 1, 1], [0, 0], &[], 0).map_err(|(kind, _)| kind);
+        assert_eq!(kind, Err(FaultKind::Deadlock), "{tier:?}");
+    }
+}
