@@ -40,7 +40,10 @@ const BODIES: [(&str, &str); 7] = [
         "shfl.sync.bfly.b32 %b, %a, 16, 31, -1; add.u32 %a, %a, %b;
          shfl.sync.down.b32 %b, %a, 1, 31, -1; add.u32 %a, %a, %b;",
     ),
-    ("special functions", "ex2.approx.ftz.f32 %y, %x; lg2.approx.f32 %x, %y; sin.approx.f32 %x, %x;"),
+    (
+        "special functions",
+        "ex2.approx.ftz.f32 %y, %x; lg2.approx.f32 %x, %y; sin.approx.f32 %x, %x;",
+    ),
 ];
 
 /// The instructions of the loop itself.
@@ -77,7 +80,9 @@ pub fn execute(criterion: &mut Criterion, rig: &Rig) {
     for (name, body) in BODIES {
         let launch = rig.prepare(&looping(body), BLOCKS, THREADS);
         let instructions = (body.matches(';').count() + LOOP.matches(';').count()) as u64;
-        group.throughput(Throughput::Elements(instructions * u64::from(TRIPS * BLOCKS * THREADS / 32)));
+        group.throughput(Throughput::Elements(
+            instructions * u64::from(TRIPS * BLOCKS * THREADS / 32),
+        ));
         group.bench_function(name, |bencher| bencher.iter(|| rig.run(&launch, 1)));
     }
 }

@@ -32,10 +32,12 @@ impl Rig {
         );
         let gpu = self.context.device().gpu();
         let code = Code::read(gpu, "benchmark", ptx.as_bytes()).expect("the PTX is valid");
-        let function = self.context.module(&Library::new(code)).and_then(|module| module.function(c"k"));
+        let function =
+            self.context.module(&Library::new(code)).and_then(|module| module.function(c"k"));
         let shape = Shape::new([blocks, 1, 1], [threads, 1, 1], 0);
         let params = self.buffer.to_le_bytes().into();
-        KernelLaunch::new(gpu, function.expect("it has the kernel"), shape, params).expect("it fits")
+        KernelLaunch::new(gpu, function.expect("it has the kernel"), shape, params)
+            .expect("it fits")
     }
 
     /// Queues a launch some times, and waits for them all.

@@ -25,11 +25,14 @@ pub fn parse(criterion: &mut Criterion) {
 pub fn compile(criterion: &mut Criterion) {
     let program = Arc::new(outline());
     let entries: Vec<_> = program.module().kernels().map(|(entry, _)| entry).collect();
-    let bodies = entries.iter().map(|&entry| program.body(entry).expect("the yardstick is supported"));
-    let instructions: usize =
-        bodies.map(|body| body.blocks.iter().map(|block| block.instructions.len() + 1).sum::<usize>()).sum();
+    let bodies =
+        entries.iter().map(|&entry| program.body(entry).expect("the yardstick is supported"));
+    let instructions: usize = bodies
+        .map(|body| body.blocks.iter().map(|block| block.instructions.len() + 1).sum::<usize>())
+        .sum();
     let image = Arc::new(Image { program, addresses: Vec::new(), constant_bank: 0..0 });
-    let kernels = || entries.iter().map(|&entry| Kernel::new(image.clone(), entry).expect("as above"));
+    let kernels =
+        || entries.iter().map(|&entry| Kernel::new(image.clone(), entry).expect("as above"));
 
     let mut group = criterion.benchmark_group("compile");
     group.throughput(Throughput::Elements(instructions as u64));

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use warplift_ir::{Axis, BlockId, Reg, Space, Special};
 
 use crate::analysis::{Affine, Analysis, Bits, Pattern, Point, Shape, Version};
-use crate::codegen::{self, CompileError, Native};
+use crate::codegen::{self, CompileError, Native, Solo};
 use crate::flat::{Flat, Preset, RESERVED_SHARED_BYTES};
 use crate::frame::{FrameLayout, Place};
 use crate::lanes::{WARP_SIZE, per_lane};
@@ -33,6 +33,7 @@ pub struct Code {
     analyses: [OnceLock<Analysis>; 2],
     versions: [OnceLock<Result<Native, CompileError>>; 2],
     steps: Vec<OnceLock<Result<Native, CompileError>>>,
+    solos: Vec<OnceLock<Result<Solo, CompileError>>>,
     splits: Vec<OnceLock<Option<Box<[usize]>>>>,
 }
 
@@ -55,6 +56,7 @@ impl Code {
             analyses: Default::default(),
             versions: Default::default(),
             steps: flat.block_ids().map(|_| OnceLock::new()).collect(),
+            solos: flat.block_ids().map(|_| OnceLock::new()).collect(),
             splits: flat.block_ids().map(|_| OnceLock::new()).collect(),
             flat,
         }
@@ -107,6 +109,11 @@ impl Code {
     pub(crate) fn step(&self, block: BlockId) -> Result<&Native, &CompileError> {
         let compile = || codegen::step(&self.flat, &self.layout, block);
         self.steps[block.index()].get_or_init(compile).as_ref()
+    }
+
+    pub(crate) fn solo(&self, head: BlockId) -> Result<&Solo, &CompileError> {
+        let compile = || codegen::solo(&self.flat, &self.layout, head);
+        self.solos[head.index()].get_or_init(compile).as_ref()
     }
 
     /// What a converged warp must spread over lanes to enter the masked version at a block's

@@ -23,6 +23,7 @@ pub(crate) struct Header {
     /// Spent at the head of each loop. The warp yields when it runs out.
     pub budget: i64,
     pub arena_start: u64,
+    pub run_starts: u64,
     pub run_ends: u64,
     pub last_page: u64,
     /// In the order of [`WINDOWS`].
@@ -245,10 +246,7 @@ impl Registers<'_> {
         match held {
             Held::Constant(bits, _) => [*bits; WARP_SIZE],
             Held::Lanes(place, Width::Wide) => *self.get(*place),
-            Held::Bases(place, Width::Wide, pattern) => {
-                let bases = self.bases(*place, Width::Wide, pattern);
-                per_lane(|lane| bases[lane / SLICE].wrapping_add_signed(pattern.offsets[lane]))
-            }
+            Held::Bases(place, Width::Wide, pattern) => self.spread(*place, Width::Wide, pattern),
             _ => {
                 let narrow = self.narrow(held);
                 per_lane(|lane| narrow[lane].into())
@@ -271,22 +269,27 @@ impl Registers<'_> {
                 per_lane(|lane| mask >> lane & 1)
             }
             Held::Bases(place, width, pattern) => {
-                let bases = self.bases(*place, *width, pattern);
-                per_lane(|lane| {
-                    bases[lane / SLICE].wrapping_add_signed(pattern.offsets[lane]) as u32
-                })
+                let values = self.spread(*place, *width, pattern);
+                per_lane(|lane| values[lane] as u32)
             }
         }
+    }
+
+    /// An affine value in every lane, with garbage above its width.
+    #[inline(always)]
+    pub fn spread(&self, place: Place, width: Width, pattern: &Pattern) -> [u64; WARP_SIZE] {
+        let bases = self.bases(place, width, pattern);
+        per_lane(|lane| bases[lane / SLICE].wrapping_add_signed(pattern.offsets[lane]))
     }
 
     /// The base of each slice. Loads are no wider than the stores before them, which would stall.
     #[inline(always)]
     fn bases(&self, place: Place, width: Width, pattern: &Pattern) -> [u64; WARP_SIZE / SLICE] {
-        match (pattern.group, width) {
-            (WARP_SIZE, Width::Wide) => [*self.get(place); _],
-            (WARP_SIZE, _) => [(*self.get::<u32>(place)).into(); _],
-            _ => *self.get(place),
-        }
+        let base = |slice| match width {
+            Width::Wide => *self.get(place.of_slice(slice)),
+            _ => u64::from(*self.get::<u32>(place.of_slice(slice))),
+        };
+        if pattern.group == WARP_SIZE { [base(0); _] } else { [base(0), base(1), base(2), base(3)] }
     }
 
     /// Sets a varying value in the lanes of `mask`, or a uniform one from the first of them.

@@ -106,9 +106,10 @@ impl MemoryMap {
         (start < end).then(|| self.arena.start + start..self.arena.start + end)
     }
 
-    /// For generated code: the arena's start, and the table of run ends with its last index.
-    pub(crate) fn table(&self) -> (u64, u64, u64) {
-        (self.arena.start, self.run_ends.as_ptr() as u64, self.run_ends.len() as u64 - 1)
+    /// For generated code: the arena's start, the tables of run starts and ends, and their last index.
+    pub(crate) fn table(&self) -> [u64; 4] {
+        let [starts, ends] = [&self.run_starts, &self.run_ends].map(|table| table.as_ptr() as u64);
+        [self.arena.start, starts, ends, self.run_ends.len() as u64 - 1]
     }
 
     fn record_run(&self, run: Range<u64>) {

@@ -4,6 +4,7 @@
 //! divergent loop and varying after it, and is spread over lanes only as they leave.
 
 mod bits;
+mod cost;
 mod frontier;
 mod shape;
 mod transfer;
@@ -42,6 +43,7 @@ pub(crate) struct Analysis {
     starts: Vec<Option<Vec<Shape>>>,
     ends: Vec<Option<Vec<Shape>>>,
     may_split: Vec<bool>,
+    costs: Vec<cost::Cost>,
     frontiers: Frontiers,
 }
 
@@ -50,8 +52,13 @@ impl Analysis {
         let count = flat.blocks.len();
         let may_split = vec![false; count];
         let frontiers = Frontiers::new(flat, &may_split);
-        let mut analysis =
-            Analysis { starts: vec![None; count], ends: vec![None; count], may_split, frontiers };
+        let mut analysis = Analysis {
+            starts: vec![None; count],
+            ends: vec![None; count],
+            may_split,
+            costs: vec![Default::default(); count],
+            frontiers,
+        };
         let mut solver = Solver::new(flat, presets);
         loop {
             solver.solve(&mut analysis);
@@ -132,7 +139,8 @@ impl<'a> Solver<'a> {
         while let Some(id) = self.pending.pop_first() {
             let start = self.merge(analysis, id);
             if analysis.starts[id.index()].as_ref() != Some(&start) {
-                analysis.ends[id.index()] = Some(self.transfer(id, &start));
+                let (end, cost) = self.transfer(id, &start);
+                (analysis.ends[id.index()], analysis.costs[id.index()]) = (Some(end), cost);
                 analysis.starts[id.index()] = Some(start);
                 self.pending.extend(self.flat.block(id).end.successors());
             }
@@ -167,8 +175,8 @@ impl<'a> Solver<'a> {
         flat.liveness.at_start(id).iter().map(merge).collect()
     }
 
-    fn transfer(&mut self, id: BlockId, start: &[Shape]) -> Vec<Shape> {
-        let flat = self.flat;
+    fn transfer(&mut self, id: BlockId, start: &[Shape]) -> (Vec<Shape>, cost::Cost) {
+        let (flat, mut cost) = (self.flat, cost::Cost::default());
         for (reg, shape) in flat.liveness.at_start(id).iter().zip(start) {
             self.current[reg.index()] = shape.clone();
         }
@@ -179,9 +187,11 @@ impl<'a> Solver<'a> {
             };
             let sources: SmallVec<[Shape; 4]> = inst.sources.iter().map(shape_of).collect();
             let result = result_shape(&inst.action, &sources, result_width(flat, inst));
+            cost += cost::of_vector_code(flat, inst, &sources, &result);
             inst.dests.iter().for_each(|dest| self.current[dest.index()] = result.clone());
         }
-        flat.liveness.at_end(id).iter().map(|reg| self.current[reg.index()].clone()).collect()
+        let end = flat.liveness.at_end(id).iter().map(|reg| self.current[reg.index()].clone());
+        (end.collect(), cost)
     }
 
     /// Waiting lanes cannot share a scalar with running lanes that change it.

@@ -101,7 +101,7 @@ impl<'f> BlockEmitter<'_, 'f> {
             self.scalars[id] = leaders(shape).map(load).collect();
         }
         let base = self.scalars[id][lane / group];
-        if offset == 0 { base } else { self.f.b.ins().iadd_imm_s(base, offset) }
+        self.f.add_constant(base, offset)
     }
 
     pub fn define_scalars(&mut self, id: ValueId, scalars: SmallVec<[Value; 4]>) {

@@ -11,14 +11,14 @@ use std::mem::offset_of;
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, InstBuilder, JumpTableData, Value, types};
-use warplift_ir::{BlockId, Reg};
+use warplift_ir::{Barrier, BarrierKind, BlockId, Reg};
 
 use super::block;
 use super::function::{ACTIVE, Function, Mask, compile};
 use super::native::{CompileError, Exit, Native};
 use super::plan::{Addressing, Kept, Plan};
 use crate::analysis::{Analysis, Point, Shape, Version};
-use crate::flat::{Action, End, Flat, Loop};
+use crate::flat::{Action, End, Flat, Inst, Loop, Source};
 use crate::frame::{FrameLayout, Header, Place};
 use crate::lanes::FULL;
 
@@ -34,6 +34,15 @@ pub(crate) fn loop_cost(kind: Loop) -> i64 {
         Loop::Working => 1,
         Loop::Polling => LOOP_BUDGET / 64,
     }
+}
+
+/// Pays for one iteration of a loop, or goes to `tired`.
+pub(super) fn spend_budget(f: &mut Function<'_>, kind: Loop, tired: ir::Block) {
+    let budget = f.load(types::I64, BUDGET);
+    let budget = f.b.ins().iadd_imm_s(budget, -loop_cost(kind));
+    f.store(budget, BUDGET);
+    let is_spent = f.b.ins().icmp_imm_s(IntCC::SignedLessThan, budget, 0);
+    f.branch_off(is_spent, tired);
 }
 
 /// Compiles one block's instructions, for any lanes, with every register varying.
@@ -136,16 +145,22 @@ impl Control<'_, '_> {
         let (flat, analysis) = (self.f.flat, self.analysis);
         let mut mask = self.enter(self.starts[id.index()]);
         if let Some(kind) = flat.block(id).heads {
-            let budget = self.f.load(types::I64, BUDGET);
-            let budget = self.f.b.ins().iadd_imm_s(budget, -loop_cost(kind));
-            self.f.store(budget, BUDGET);
-            let is_spent = self.f.b.ins().icmp_imm_s(IntCC::SignedLessThan, budget, 0);
             let tired = self.f.cold_exit(Exit::Tired(id), mask);
-            self.f.branch_off(is_spent, tired);
+            spend_budget(self.f, kind, tired);
+            if let (Mask::Some(lanes), Some(limit)) = (mask, analysis.solo_limit(flat, id)) {
+                let count = self.f.b.ins().popcnt(lanes);
+                let are_few = self.f.b.ins().icmp_imm_u(
+                    IntCC::UnsignedLessThanOrEqual,
+                    count,
+                    i64::from(limit),
+                );
+                let sparse = self.f.cold_exit(Exit::Sparse(id), mask);
+                self.f.branch_off(are_few, sparse);
+            }
         }
 
         if self.is_barrier(id) {
-            self.f.leave(Exit::Barrier(id), mask);
+            self.barrier(id, mask);
         } else {
             let is_awaited = |reg: Reg| {
                 let mut waiting = analysis.frontier(id).iter();
@@ -168,6 +183,20 @@ impl Control<'_, '_> {
             mask = self.enter(self.ends[id.index()]);
         }
         self.end(id, mask);
+    }
+
+    fn barrier(&mut self, id: BlockId, mask: Mask) {
+        if let Mask::Some(lanes) = mask {
+            let alive = self.f.load(types::I32, ALIVE);
+            let missing = self.f.b.ins().bxor(alive, lanes);
+            let refusal = self.f.cold_exit(Exit::Refused(id), mask);
+            self.f.branch_off(missing, refusal);
+        }
+        let Inst { action, sources, .. } = &self.f.flat.block(id).insts[0];
+        let is_plain = *action
+            == Action::Barrier(Barrier { kind: BarrierKind::Sync, has_count: false })
+            && matches!(sources[0], Source::Constant(0, _));
+        self.f.leave(if is_plain { Exit::Synced(id) } else { Exit::Barrier(id) }, mask);
     }
 
     fn end(&mut self, id: BlockId, mask: Mask) {

@@ -7,6 +7,7 @@ use cranelift_codegen::isa::CallConv;
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 
 use super::native::{self, CompileError, Exit, Native};
+use crate::PAGE_BYTES;
 use crate::flat::Flat;
 use crate::frame::{FrameLayout, Header, Place};
 use crate::helpers::Callout;
@@ -35,6 +36,8 @@ pub(super) struct Function<'a> {
     scratch: Value,
     context: Value,
     helper_signature: ir::SigRef,
+    /// For a routine that takes an address and keeps every register.
+    pub gentle_signature: ir::SigRef,
     referenced: Vec<Box<dyn Any + Send + Sync>>,
     /// Blocks that return, to be filled in at the end.
     exits: Vec<(ir::Block, Exit, Mask)>,
@@ -59,6 +62,9 @@ pub(super) fn compile(
     helper.params.extend([types::I64, types::I64, types::I32].map(AbiParam::new));
     helper.returns.push(AbiParam::new(types::I32));
     let helper_signature = b.import_signature(helper);
+    let mut gentle = Signature::new(CallConv::PreserveAll);
+    gentle.params.push(AbiParam::new(types::I64));
+    let gentle_signature = b.import_signature(gentle);
 
     let (referenced, exits) = (Vec::new(), Vec::new());
     let mut f = Function {
@@ -70,6 +76,7 @@ pub(super) fn compile(
         scratch,
         context,
         helper_signature,
+        gentle_signature,
         referenced,
         exits,
     };
@@ -100,6 +107,25 @@ impl Function<'_> {
     pub fn store(&mut self, value: Value, place: Place) {
         let (base, offset) = self.locate(place);
         self.b.ins().store(CHECKED, value, base, offset);
+    }
+
+    /// Loads a 64-bit field of the frame's header.
+    pub fn field(&mut self, offset: usize) -> Value {
+        self.load(types::I64, Place::Frame(offset as u32))
+    }
+
+    /// Looks an offset in the arena up in one of the memory map's tables.
+    pub fn page_entry(&mut self, table: Value, offset: Value, last_page: Value) -> Value {
+        let page = self.b.ins().ushr_imm_u(offset, i64::from(PAGE_BYTES.ilog2()));
+        let page = self.b.ins().umin(page, last_page);
+        let entry = self.b.ins().ishl_imm_u(page, 3);
+        let entry = self.b.ins().iadd(table, entry);
+        self.b.ins().load(types::I64, CHECKED, entry, 0)
+    }
+
+    /// Adds a constant. With the optimiser off, nothing else would leave out a zero.
+    pub fn add_constant(&mut self, value: Value, addend: i64) -> Value {
+        if addend == 0 { value } else { self.b.ins().iadd_imm_s(value, addend) }
     }
 
     pub fn mask_value(&mut self, mask: Mask) -> Value {

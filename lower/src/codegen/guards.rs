@@ -13,11 +13,10 @@ use warplift_ir::{Access, Space};
 
 use super::block::BlockEmitter;
 use super::emit::Lanes;
-use super::function::CHECKED;
 use super::plan::{Plan, ValueId};
-use crate::PAGE_BYTES;
+use super::prefetch;
 use crate::analysis::{Affine, Bits};
-use crate::frame::{Header, Place, Window, window_index};
+use crate::frame::{Header, Window, window_index};
 
 /// The accesses made through one address.
 struct Span {
@@ -75,17 +74,22 @@ impl BlockEmitter<'_, '_> {
         let affine = self.plan.values[address].shape.affine().expect("inline addresses are affine");
         let bias = affine.pattern.least + span.first;
         let length = affine.pattern.greatest + span.end - bias;
+        let row_bytes =
+            affine.pattern.greatest - affine.pattern.least + i64::from(span.alignments[0].0);
         let check = |leader| {
             let base = Lanes::scalar(self.scalar(address, leader));
             let base = self.emitter(false).int(base).parts()[0];
             self.guard_alignment(affine, base, &span);
-            let first = self.f.b.ins().iadd_imm_s(base, bias);
+            let first = self.f.add_constant(base, bias);
             match window_index(space) {
                 Some(window) => {
                     let bits = affine.bits.add(Bits::constant(bias.cast_unsigned()));
                     self.guard_in_window(space, window, first, bits, length)
                 }
-                None => self.guard_in_arena(first, length),
+                None => {
+                    prefetch::beyond(self.f, first, row_bytes);
+                    self.guard_in_arena(first, length)
+                }
             }
         };
         let pointer = Pointer { groups: affine.pattern.leaders().map(check).collect(), bias };
@@ -97,7 +101,7 @@ impl BlockEmitter<'_, '_> {
         for &(bytes, remainder) in &span.alignments {
             let low = u64::from(bytes - 1);
             if affine.bits.add(Bits::constant(remainder.cast_unsigned())).max() & low != 0 {
-                let address = self.f.b.ins().iadd_imm_s(base, remainder);
+                let address = self.f.add_constant(base, remainder);
                 let excess = self.f.b.ins().band_imm_u(address, low.cast_signed());
                 self.refuse_if(excess);
             }
@@ -113,11 +117,15 @@ impl BlockEmitter<'_, '_> {
         length: i64,
     ) -> Value {
         let fields = offset_of!(Header, windows) + window * size_of::<Window>();
-        let first = self.f.b.ins().uextend(types::I64, first);
         // Only a constant is trusted to be inside: other known bits may rest on a register that
         // the program never set.
-        let known_end = bits.as_constant().map(|first| u64::from(first as u32) + length as u64);
-        if known_end.is_none_or(|end| end > self.f.flat.memory.assured_bytes(space)) {
+        let known = bits.as_constant().map(|first| i64::from(first as u32));
+        let first = match known {
+            Some(first) => self.f.b.ins().iconst(types::I64, first),
+            None => self.f.b.ins().uextend(types::I64, first),
+        };
+        let assured = self.f.flat.memory.assured_bytes(space).cast_signed();
+        if known.is_none_or(|first| first + length > assured) {
             let size = self.field(fields + offset_of!(Window, size));
             let end = self.f.b.ins().iadd_imm_s(first, length);
             let is_outside = self.f.b.ins().icmp(IntCC::UnsignedGreaterThan, end, size);
@@ -134,21 +142,16 @@ impl BlockEmitter<'_, '_> {
             offset_of!(Header, last_page),
         ]
         .map(|offset| self.field(offset));
-        let b = &mut self.f.b;
-        let offset = b.ins().isub(first, start);
-        let page = b.ins().ushr_imm_u(offset, i64::from(PAGE_BYTES.ilog2()));
-        let page = b.ins().umin(page, last_page);
-        let entry = b.ins().ishl_imm_u(page, 3);
-        let entry = b.ins().iadd(run_ends, entry);
-        let run_end = b.ins().load(types::I64, CHECKED, entry, 0);
-        let last = b.ins().iadd_imm_s(offset, length - 1);
-        let is_outside = b.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, last, run_end);
+        let offset = self.f.b.ins().isub(first, start);
+        let run_end = self.f.page_entry(run_ends, offset, last_page);
+        let last = self.f.add_constant(offset, length - 1);
+        let is_outside = self.f.b.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, last, run_end);
         self.refuse_if(is_outside);
         first
     }
 
     fn field(&mut self, offset: usize) -> Value {
-        let load = || self.f.load(types::I64, Place::Frame(offset as u32));
+        let load = || self.f.field(offset);
         *self.pointers.fields.entry(offset).or_insert_with(load)
     }
 }

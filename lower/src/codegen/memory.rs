@@ -23,17 +23,13 @@ impl BlockEmitter<'_, '_> {
         let pointer = self.pointer(op.sources[0], access.space);
         for (element, &dest) in op.dests.iter().enumerate() {
             let offset = (access.offset - pointer.bias) as i32 + element_offset(access, element);
-            let value = match access.ty {
-                Type::F32 => self.f.b.ins().load(types::F32, CHECKED, pointer.groups[0], offset),
-                Type::F64 => self.f.b.ins().load(types::F64, CHECKED, pointer.groups[0], offset),
-                ty => load_scalar(&mut self.emitter(false), ty, pointer.groups[0], offset),
-            };
+            let value = load_scalar(&mut self.emitter(false), access.ty, pointer.groups[0], offset);
             self.define_scalars(dest, smallvec![value]);
         }
     }
 }
 
-fn element_offset(access: Access, element: usize) -> i32 {
+pub(super) fn element_offset(access: Access, element: usize) -> i32 {
     element as i32 * access.ty.bytes() as i32
 }
 
@@ -54,8 +50,12 @@ fn transpose(e: &mut Emitter<'_, '_>, [a, b, c, d]: [Value; 4]) -> [Value; 4] {
     })
 }
 
-fn load_scalar(e: &mut Emitter<'_, '_>, ty: Type, pointer: Value, offset: i32) -> Value {
+pub(super) fn load_scalar(e: &mut Emitter<'_, '_>, ty: Type, pointer: Value, offset: i32) -> Value {
     match ty.bytes() {
+        4 | 8 if ty.is_float() && !e.is_vector => {
+            let float = e.float_type(Width::of(ty));
+            e.b.ins().load(float, CHECKED, pointer, offset)
+        }
         1 => e.b.ins().uload8(types::I32, CHECKED, pointer, offset),
         2 => e.b.ins().uload16(types::I32, CHECKED, pointer, offset),
         _ => e.b.ins().load(scalar_type(Width::of(ty)), CHECKED, pointer, offset),
@@ -137,13 +137,25 @@ pub(super) fn store(e: &mut Emitter<'_, '_>, access: Access, at: &Addresses, ele
                 continue;
             }
             for lane in lanes.filter(|&lane| !offsets[lane + 1..].contains(&offsets[lane])) {
-                let value = e.lane(values, lane);
-                match access.ty.bytes() {
-                    1 => e.b.ins().istore8(CHECKED, value, at.pointer, offsets[lane]),
-                    2 => e.b.ins().istore16(CHECKED, value, at.pointer, offsets[lane]),
-                    _ => e.b.ins().store(CHECKED, value, at.pointer, offsets[lane]),
-                };
+                store_scalar(e, access.ty, values, lane, at.pointer, offsets[lane]);
             }
         }
     }
+}
+
+/// Stores one lane of a value.
+pub(super) fn store_scalar(
+    e: &mut Emitter<'_, '_>,
+    ty: Type,
+    values: Lanes,
+    lane: usize,
+    pointer: Value,
+    offset: i32,
+) {
+    let value = e.lane(values, lane);
+    match ty.bytes() {
+        1 => e.b.ins().istore8(CHECKED, value, pointer, offset),
+        2 => e.b.ins().istore16(CHECKED, value, pointer, offset),
+        _ => e.b.ins().store(CHECKED, value, pointer, offset),
+    };
 }

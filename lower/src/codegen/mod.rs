@@ -16,9 +16,12 @@ mod integer;
 mod memory;
 mod native;
 mod plan;
+mod prefetch;
 mod scalar;
 mod slices;
+mod solo;
 
 pub(crate) use compute::is_inline;
 pub(crate) use control::{LOOP_BUDGET, loop_cost, step, whole};
 pub(crate) use native::{CompileError, Exit, Native};
+pub(crate) use solo::{Solo, solo};

@@ -32,12 +32,16 @@ fn refused(error: impl std::fmt::Debug) -> CompileError {
 pub(crate) enum Exit {
     /// Every lane has exited, or a step has run.
     Done,
-    /// At the start of a block that is a barrier.
+    /// With every lane at a block that is a `__syncthreads()`.
+    Synced(BlockId),
+    /// With every lane at a block that is any other barrier.
     Barrier(BlockId),
     /// At the end of a block whose branch divides a converged warp.
     Split(BlockId),
     /// At the start of a loop's head, with no budget left.
     Tired(BlockId),
+    /// At the start of a loop's head, with so few lanes that they should run solo.
+    Sparse(BlockId),
     /// At the start of a block whose assumptions do not hold, unless a helper has set a fault.
     Refused(BlockId),
     /// At the end of a block that ends in a fault.
@@ -55,6 +59,8 @@ impl Exit {
             Exit::Tired(block) => (3, block),
             Exit::Refused(block) => (4, block),
             Exit::Fault(block) => (5, block),
+            Exit::Sparse(block) => (6, block),
+            Exit::Synced(block) => (7, block),
         };
         block.0 << Self::TAG_BITS | tag
     }
@@ -68,7 +74,9 @@ impl Exit {
             2 => Exit::Split(block),
             3 => Exit::Tired(block),
             4 => Exit::Refused(block),
-            _ => Exit::Fault(block),
+            5 => Exit::Fault(block),
+            6 => Exit::Sparse(block),
+            _ => Exit::Synced(block),
         }
     }
 }

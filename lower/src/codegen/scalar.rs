@@ -76,10 +76,7 @@ impl BlockEmitter<'_, '_> {
         let base = Lanes::scalar(self.scalar(id, leader));
         let base = self.emitter(false).int(base).parts()[0];
         let bias: i64 = if ty.is_signed() { 1 << (ty.bits() - 1) } else { 0 };
-        match least.wrapping_add(bias) {
-            0 => base,
-            addend => self.f.b.ins().iadd_imm_s(base, addend),
-        }
+        self.f.add_constant(base, least.wrapping_add(bias))
     }
 
     /// Widening an affine value keeps its offsets only if no lane has wrapped around.

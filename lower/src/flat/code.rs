@@ -196,11 +196,13 @@ pub(crate) struct Block {
     pub insts: Vec<Inst>,
     pub end: End,
     pub heads: Option<Loop>,
+    /// How many blocks that loop has. They are this one and those after it.
+    pub loop_length: usize,
 }
 
 impl Block {
     pub fn new(insts: Vec<Inst>, end: End) -> Block {
-        Block { insts, end, heads: None }
+        Block { insts, end, heads: None, loop_length: 0 }
     }
 
     /// Whether lanes sent here only exit, so that they need not wait for their turn.

@@ -61,6 +61,11 @@ impl Flat {
         (0..self.blocks.len()).map(BlockId::new)
     }
 
+    /// The blocks of the loop that `head` heads.
+    pub fn loop_blocks(&self, head: BlockId) -> impl Iterator<Item = BlockId> + use<> {
+        (head.index()..head.index() + self.block(head).loop_length).map(BlockId::new)
+    }
+
     pub fn width(&self, reg: Reg) -> Width {
         self.widths[reg.index()]
     }

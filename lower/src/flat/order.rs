@@ -22,6 +22,7 @@ pub(super) fn run(mut blocks: Vec<Block>) -> Vec<Block> {
         }
         let polls = component.iter().any(|&index| blocks[index].insts.iter().any(Inst::may_poll));
         blocks[head].heads = Some(if polls { Loop::Polling } else { Loop::Working });
+        blocks[head].loop_length = component.len();
 
         let body: FxHashSet<usize> = component[1..].iter().copied().collect();
         let inside = |end| successors(end).filter(|next| body.contains(next));

@@ -93,13 +93,19 @@ impl Callout {
 /// # Safety
 ///
 /// The host must be x86-64-v3, which is checked before any code that calls this is generated.
-#[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
 unsafe extern "C" fn enter<H: Helper>(helper: &H, cx: &mut Context<'_>, mask: u32) -> u32 {
-    cx.fault = match catch_unwind(AssertUnwindSafe(|| helper.run(cx, mask))) {
+    // SAFETY: the caller's promise.
+    let run = AssertUnwindSafe(|| unsafe { run_with_avx2(helper, cx, mask) });
+    cx.fault = match catch_unwind(run) {
         Ok(Ok(())) => return 0,
         Ok(Err(Refusal::Incomplete)) => None,
         Ok(Err(Refusal::Fault(fault))) => Some(fault),
         Err(_) => Some(Fault::new(FaultKind::Internal, 0, Location::default())),
     };
     1
+}
+
+#[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
+fn run_with_avx2<H: Helper>(helper: &H, cx: &mut Context<'_>, mask: u32) -> Result<(), Refusal> {
+    helper.run(cx, mask)
 }

@@ -7,15 +7,28 @@ use warplift_ir::{BlockId, Reg};
 use crate::Code;
 use crate::analysis::{Affine, Point, Shape, Version};
 use crate::flat::Width;
-use crate::frame::Registers;
-use crate::lanes::{FULL, SLICE, WARP_SIZE, first_lane, mask_where};
+use crate::frame::{Registers, blend};
+use crate::lanes::{FULL, SLICE, WARP_SIZE, first_lane, mask_where, per_lane};
 
 /// Writes some lanes of a scalar register out one by one.
 #[inline(always)]
 fn spread(code: &Code, registers: &mut Registers<'_>, reg: Reg, shape: &Shape, lanes: u32) {
-    if shape.affine().is_some() {
-        let values = registers.wide(&code.layout.held(&code.flat, reg, shape));
-        registers.set(&code.layout.held(&code.flat, reg, &Shape::Varying), lanes, |l| values[l]);
+    let Shape::Affine(affine) = shape else { return };
+    let (bases, place) = (code.layout.bases(reg), code.layout.place(reg, &Shape::Varying));
+    match code.flat.width(reg) {
+        Width::Bit => {
+            let new: u32 = *registers.get(bases);
+            let old: &mut u32 = registers.get_mut(place);
+            *old = *old & !lanes | new & lanes;
+        }
+        Width::Narrow => {
+            let values = registers.spread(bases, Width::Narrow, &affine.pattern);
+            blend(registers.get_mut(place), &per_lane(|lane| values[lane] as u32), lanes);
+        }
+        Width::Wide => {
+            let values = registers.spread(bases, Width::Wide, &affine.pattern);
+            blend(registers.get_mut(place), &values, lanes);
+        }
     }
 }
 
@@ -31,17 +44,18 @@ pub(super) fn to_lanes(
     regs.iter().zip(shapes).for_each(|(&reg, shape)| spread(code, registers, reg, shape, lanes));
 }
 
-/// Gives every live register the shape that a version expects, if the values of `lanes` fit them.
+/// Gives the live registers the shapes that a version expects, if the values of `lanes` fit them.
 pub(super) fn from_lanes(
     code: &Code,
     registers: &mut Registers<'_>,
     version: Version,
     point: Point,
     lanes: u32,
+    may_have_changed: impl Fn(Reg) -> bool,
 ) -> bool {
     let (regs, shapes) = code.analysis(version).live(&code.flat, point);
     regs.iter().zip(shapes).all(|(&reg, shape)| match shape {
-        Shape::Affine(affine) if !code.flat.is_preset(reg) => {
+        Shape::Affine(affine) if may_have_changed(reg) => {
             gather(code, registers, reg, affine, lanes)
         }
         _ => true,

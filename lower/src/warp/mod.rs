@@ -6,6 +6,7 @@
 
 mod convert;
 mod presets;
+mod solo;
 mod stepwise;
 
 use std::sync::Arc;
@@ -18,7 +19,7 @@ use stepwise::Groups;
 use crate::analysis::{Point, Shape, Version};
 use crate::codegen::{CompileError, Exit, LOOP_BUDGET};
 use crate::flat::{Action, End, Inst, Loop, Source};
-use crate::frame::{Buffer, Held, Registers};
+use crate::frame::{Buffer, Header, Held, Registers};
 use crate::helpers::Context;
 use crate::lanes::{FULL, WARP_SIZE, first_lane};
 use crate::{Code, Fault, FaultKind, Host, Scratch, Thread, Tier};
@@ -57,6 +58,11 @@ pub struct Arrival {
 enum State {
     Compiled(Version, Point),
     Stepwise,
+    /// All its lanes are at a `__syncthreads()`, which has not been reported.
+    Synced(Version, BlockId),
+    /// It has stopped for the reason in [`Runner::held`], which has not been reported.
+    Held,
+    Exited,
 }
 
 /// One warp of a thread block. It can serve for one block after another.
@@ -72,7 +78,11 @@ struct Runner {
     code: Arc<Code>,
     tier: Tier,
     first_thread: Thread,
+    /// The lanes that have a thread.
+    lanes: u32,
     state: State,
+    /// Why it stopped, and the state in which it goes on.
+    held: Option<(Stop, State)>,
     groups: Groups,
 }
 
@@ -80,9 +90,11 @@ impl Warp {
     /// The warp with a number in its block. It must be bound and started before it runs.
     pub fn new(code: Arc<Code>, number: u32, tier: Tier) -> Warp {
         let first_thread = Thread { block: [0; 3], index: number * WARP_SIZE as u32 };
-        let frame = code.layout.allocate();
-        let (state, groups) = (State::Stepwise, Groups::default());
-        Warp { frame, memory: None, runner: Runner { code, tier, first_thread, state, groups } }
+        let lanes = !FULL.unbounded_shl(code.block().iter().product::<u32>() - first_thread.index);
+        let (frame, groups) = (code.layout.allocate(), Groups::default());
+        let runner =
+            Runner { code, tier, first_thread, lanes, state: State::Exited, held: None, groups };
+        Warp { frame, memory: None, runner }
     }
 
     /// Puts the warp at the start of the kernel, in a block of the grid.
@@ -95,26 +107,58 @@ impl Warp {
         runner.first_thread.block = block;
         presets::set_block(&runner.code, registers, block);
 
-        let threads = runner.code.block().iter().product::<u32>() - runner.first_thread.index;
-        let lanes = !FULL.unbounded_shl(threads);
         let header = registers.header();
-        (header.active, header.alive, header.budget) = (lanes, lanes, LOOP_BUDGET);
+        (header.active, header.alive, header.budget) = (runner.lanes, runner.lanes, LOOP_BUDGET);
         let start = Point::Start(BlockId(0));
         runner.groups.reset();
-        match runner.tier {
-            Tier::Converged if lanes == FULL => {
-                runner.state = State::Compiled(Version::Converged, start)
+        match (runner.tier, runner.lanes) {
+            (Tier::Converged, FULL) => runner.state = State::Compiled(Version::Converged, start),
+            (Tier::Stepwise, _) => runner.go_stepwise(registers, Version::Masked, start),
+            _ => runner.state = State::Compiled(Version::Masked, start),
+        }
+    }
+
+    /// Runs all of a block's warps, for as long as they only exit or meet at `__syncthreads()`.
+    ///
+    /// This is the quick way through most kernels. It tells whether all have exited; if not,
+    /// [`run`](Self::run) carries on with each. No warp may be waiting at a barrier.
+    pub fn run_together(warps: &mut [Warp], scratch: &mut Scratch, host: &dyn Host) -> bool {
+        let mut have_met = false;
+        loop {
+            let (mut any_synced, mut any_held) = (false, false);
+            for warp in &mut *warps {
+                if let State::Synced(version, block) = warp.runner.state
+                    && have_met
+                {
+                    warp.runner.state = State::Compiled(version, Point::End(block));
+                }
+                warp.advance(scratch, host);
+                any_synced |= matches!(warp.runner.state, State::Synced(..));
+                any_held |= matches!(warp.runner.state, State::Held);
             }
-            Tier::Converged | Tier::Masked => {
-                runner.state = State::Compiled(Version::Masked, start)
+            if any_held || !any_synced {
+                return !any_held;
             }
-            Tier::Stepwise => runner.go_stepwise(registers, Version::Masked, start),
+            have_met = true;
         }
     }
 
     /// Runs the warp until it exits or must wait.
-    #[inline]
     pub fn run(&mut self, scratch: &mut Scratch, host: &dyn Host) -> Stop {
+        self.advance(scratch, host);
+        let runner = &mut self.runner;
+        if let State::Synced(version, block) = runner.state {
+            let registers = &mut Registers { frame: self.frame.bytes(), scratch: &mut [] };
+            runner.hold_at_barrier(registers, version, block);
+        }
+        runner.held.take().map_or(Stop::Exited, |(stop, state)| {
+            runner.state = state;
+            stop
+        })
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, scratch: &mut Scratch, host: &dyn Host) {
         let mut cx = Context {
             registers: Registers { frame: self.frame.bytes(), scratch: scratch.0.bytes() },
             host,
@@ -123,14 +167,12 @@ impl Warp {
             fault: None,
         };
         loop {
-            let stop = match self.runner.state {
+            match self.runner.state {
                 State::Compiled(version, point) => {
                     self.runner.run_compiled(&mut cx, version, point)
                 }
                 State::Stepwise => self.runner.run_stepwise(&mut cx),
-            };
-            if let Some(stop) = stop {
-                return stop;
+                State::Synced(..) | State::Held | State::Exited => return,
             }
         }
     }
@@ -152,85 +194,68 @@ impl Warp {
 }
 
 impl Runner {
-    /// Runs a compiled version, and gives `None` if other code is to take over.
+    /// Stops the warp, to go on in its present state once the reason has been reported.
+    fn hold(&mut self, stop: Stop) {
+        self.held = Some((stop, std::mem::replace(&mut self.state, State::Held)));
+    }
+
     #[inline(always)]
-    fn run_compiled(
-        &mut self,
-        cx: &mut Context<'_>,
-        version: Version,
-        point: Point,
-    ) -> Option<Stop> {
+    fn run_compiled(&mut self, cx: &mut Context<'_>, version: Version, point: Point) {
         let native = match self.code.version(version) {
             Ok(native) => native,
-            Err(error) => return Some(not_compiled(error)),
+            Err(error) => return self.hold(not_compiled(error)),
         };
-        // SAFETY: the frame was made for this code, and `Warp::run` passes the map it is bound to.
+        // SAFETY: the frame was made for this code, and the context has the map it is bound to.
         match unsafe { native.run(cx, point) } {
-            Exit::Done => Some(Stop::Exited),
-            Exit::Barrier(block) => self.reach_barrier(&mut cx.registers, version, block),
+            Exit::Done => self.state = State::Exited,
+            Exit::Synced(block) => self.state = State::Synced(version, block),
             exit => self.leave_compiled(cx, version, exit),
         }
     }
 
-    #[inline(always)]
-    fn reach_barrier(
-        &mut self,
-        registers: &mut Registers<'_>,
-        version: Version,
-        block: BlockId,
-    ) -> Option<Stop> {
-        let (code, header) = (&*self.code, *registers.header());
-        if header.active != header.alive {
-            self.go_stepwise(registers, version, Point::Start(block));
-            return None;
-        }
+    fn hold_at_barrier(&mut self, registers: &mut Registers<'_>, version: Version, block: BlockId) {
+        let (code, lanes) = (&*self.code, registers.header().active);
         let shape = |reg| code.analysis(version).shape(&code.flat, Point::Start(block), reg);
         let held = |reg| code.layout.held(&code.flat, reg, shape(reg));
-        let arrival = arrival(&code.flat.block(block).insts[0], registers, header.active, held);
+        let arrival = arrival(&code.flat.block(block).insts[0], registers, lanes, held);
         self.state = State::Compiled(version, Point::End(block));
-        Some(Stop::Barrier(arrival))
+        self.hold(Stop::Barrier(arrival));
     }
 
-    fn leave_compiled(
-        &mut self,
-        cx: &mut Context<'_>,
-        version: Version,
-        exit: Exit,
-    ) -> Option<Stop> {
+    #[inline(never)]
+    fn leave_compiled(&mut self, cx: &mut Context<'_>, version: Version, exit: Exit) {
         let registers = &mut cx.registers;
-        let header = *registers.header();
+        let Header { active, alive, .. } = *registers.header();
         match exit {
-            Exit::Done | Exit::Barrier(_) => unreachable!("handled inline"),
-            Exit::Split(block) => {
-                if convert::to_masked(&self.code, registers, block) {
-                    self.state = State::Compiled(Version::Masked, Point::End(block));
-                } else {
-                    self.go_stepwise(registers, version, Point::End(block));
-                }
+            Exit::Done | Exit::Synced(_) => unreachable!("handled inline"),
+            Exit::Barrier(block) => self.hold_at_barrier(registers, version, block),
+            Exit::Split(block) if convert::to_masked(&self.code, registers, block) => {
+                self.state = State::Compiled(Version::Masked, Point::End(block));
+            }
+            Exit::Split(block) => self.go_stepwise(registers, version, Point::End(block)),
+            Exit::Sparse(block) => self.run_solo(cx, block),
+            // The lanes that wait at later blocks may hold what this loop is polling for.
+            Exit::Tired(block)
+                if active != alive && self.code.flat.block(block).heads == Some(Loop::Polling) =>
+            {
+                self.go_stepwise(registers, version, Point::Start(block));
             }
             Exit::Tired(block) => {
-                // The lanes that wait at later blocks may hold what this loop is polling for.
-                let polls = self.code.flat.block(block).heads == Some(Loop::Polling);
-                if polls && header.active != header.alive {
-                    self.go_stepwise(registers, version, Point::Start(block));
-                } else {
-                    registers.header().budget = LOOP_BUDGET;
-                    self.state = State::Compiled(version, Point::Start(block));
-                    return Some(Stop::Yielded);
-                }
+                registers.header().budget = LOOP_BUDGET;
+                self.state = State::Compiled(version, Point::Start(block));
+                self.hold(Stop::Yielded);
             }
             Exit::Refused(block) => match cx.fault.take() {
-                Some(fault) => return Some(Stop::Fault(fault)),
+                Some(fault) => self.hold(Stop::Fault(fault)),
                 None => self.go_stepwise(registers, version, Point::Start(block)),
             },
             Exit::Fault(block) => {
                 let End::Fault(kind, location) = self.code.flat.block(block).end else {
                     unreachable!("the block ends in a fault")
                 };
-                return Some(Stop::Fault(Fault::new(kind, first_lane(header.active), location)));
+                self.hold(Stop::Fault(Fault::new(kind, first_lane(active), location)));
             }
         }
-        None
     }
 }
 

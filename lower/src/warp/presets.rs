@@ -62,7 +62,7 @@ impl Warp {
             Window { base, size }
         });
         let header = registers.header();
-        (header.arena_start, header.run_ends, header.last_page) = memory.table();
+        [header.arena_start, header.run_starts, header.run_ends, header.last_page] = memory.table();
         header.windows = windows;
         if !self.memory.as_ref().is_some_and(|bound| Arc::ptr_eq(bound, memory)) {
             self.memory = Some(memory.clone());

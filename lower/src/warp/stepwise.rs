@@ -106,20 +106,19 @@ impl Runner {
         self.state = State::Stepwise;
     }
 
-    /// Runs blocks until the warp stops, or gives `None` if a whole version is to take over.
-    pub(super) fn run_stepwise(&mut self, cx: &mut Context<'_>) -> Option<Stop> {
+    /// Runs blocks until the warp stops, or a whole version can take over.
+    #[inline(never)]
+    pub(super) fn run_stepwise(&mut self, cx: &mut Context<'_>) {
         loop {
-            let Some(group) = self.groups.take_earliest_ready() else {
-                match self.when_none_is_ready(&mut cx.registers) {
-                    Some(stop) => return Some(stop),
-                    None => continue,
-                }
+            let stop = match self.groups.take_earliest_ready() {
+                Some(group) if self.try_leaving(&mut cx.registers, group) => return,
+                Some(group) => self.step(cx, group).err(),
+                None => self.when_none_is_ready(&mut cx.registers),
             };
-            if self.try_leaving(&mut cx.registers, group) {
-                return None;
-            }
-            if let Err(stop) = self.step(cx, group) {
-                return Some(stop);
+            match stop {
+                Some(Stop::Exited) => return self.state = State::Exited,
+                Some(stop) => return self.hold(stop),
+                None => {}
             }
         }
     }
@@ -131,11 +130,12 @@ impl Runner {
             return false;
         }
         let point = Point::Start(group.block);
+        let is_written = |reg| !self.code.flat.is_preset(reg);
         let may_converge = group.lanes == FULL && self.tier == Tier::Converged;
         for version in
             [Version::Converged, Version::Masked].into_iter().skip(usize::from(!may_converge))
         {
-            if convert::from_lanes(&self.code, registers, version, point, group.lanes) {
+            if convert::from_lanes(&self.code, registers, version, point, group.lanes, is_written) {
                 registers.header().active = group.lanes;
                 self.state = State::Compiled(version, point);
                 return true;
@@ -176,7 +176,7 @@ impl Runner {
         header.active = lanes;
         if !block.insts.is_empty() {
             let native = self.code.step(id).map_err(not_compiled)?;
-            // SAFETY: the frame was made for this code, and `Warp::run` passes the map it is bound to.
+            // SAFETY: the frame was made for this code, and the context has the map it is bound to.
             if unsafe { native.run(cx, Point::Start(id)) } != Exit::Done {
                 return Err(Stop::Fault(
                     cx.fault.take().expect("a step is refused only for a fault"),
@@ -200,11 +200,14 @@ impl Runner {
             }
             End::Exit | End::Fault(..) => [(None, lanes), (None, 0)],
         };
-        for (next, lanes) in edges {
-            match next.filter(|&next| !self.code.flat.block(next).only_exits()) {
-                Some(next) => self.groups.add(next, lanes, Status::Ready),
-                None => registers.header().alive &= !lanes,
-            }
+        edges.into_iter().for_each(|(next, lanes)| self.send(registers, next, lanes));
+    }
+
+    /// Makes lanes ready at a block, or with none makes them exit.
+    pub(super) fn send(&mut self, registers: &mut Registers<'_>, to: Option<BlockId>, lanes: u32) {
+        match to.filter(|&to| !self.code.flat.block(to).only_exits()) {
+            Some(to) => self.groups.add(to, lanes, Status::Ready),
+            None => registers.header().alive &= !lanes,
         }
     }
 

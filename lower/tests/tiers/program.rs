@@ -97,7 +97,8 @@ pub fn any_word() -> impl Strategy<Value = u32> + Clone {
 }
 
 pub fn any_program() -> impl Strategy<Value = Program> {
-    let operand = prop_oneof![(0..WORDS).prop_map(Operand::Word), any_word().prop_map(Operand::Constant)];
+    let operand =
+        prop_oneof![(0..WORDS).prop_map(Operand::Word), any_word().prop_map(Operand::Constant)];
     let words = prop::option::weighted(0.85, (operand.clone(), operand.clone()));
     let test = (select(RELATIONS), any::<bool>(), words)
         .prop_map(|(relation, is_signed, words)| Test { relation, is_signed, words });
@@ -127,7 +128,8 @@ impl Program {
 
     pub fn around(body: &str) -> String {
         let words = (0..WORDS).map(|n| format!("st.global.u32 [%out+{}], %r{n};\n", 4 * n));
-        let longs = (0..LONGS).map(|n| format!("st.global.u64 [%out+{}], %d{n};\n", 4 * WORDS + 8 * n));
+        let longs =
+            (0..LONGS).map(|n| format!("st.global.u64 [%out+{}], %d{n};\n", 4 * WORDS + 8 * n));
         let (stores, bytes): (String, _) = (words.chain(longs).collect(), 4 * RESULTS);
         format!(
             ".version 8.0 .target sm_90 .address_size 64
@@ -143,7 +145,13 @@ impl Program {
         )
     }
 
-    pub fn evaluate(&self, thread: u32, [x, y, _]: [u32; 3], [a, b]: [u32; 2], table: &[u32]) -> Vec<u32> {
+    pub fn evaluate(
+        &self,
+        thread: u32,
+        [x, y, _]: [u32; 3],
+        [a, b]: [u32; 2],
+        table: &[u32],
+    ) -> Vec<u32> {
         let words = [thread % x, thread / x % y, thread % 32, a, b, thread];
         let mut state = State { words, longs: [0, a as i32 as u64], table };
         state.run(&self.0);
@@ -173,8 +181,12 @@ fn statements_text(statements: &[Statement]) -> String {
     let text = |statement: &Statement| match statement {
         Statement::Binary(Op(op, _), d, a, b) => format!("{op} %r{d}, %r{a}, {b};\n"),
         Statement::Widen(Op(op, _), d, a, b, c) => format!("{op} %d{d}, %r{a}, {b}, %d{c};\n"),
-        Statement::Narrow(d, a, at) => format!("shr.u64 %at, %d{a}, {at}; cvt.u32.u64 %r{d}, %at;\n"),
-        Statement::Select(test, d, a, b) => format!("{} selp.b32 %r{d}, {a}, {b}, %p;\n", test_text(test)),
+        Statement::Narrow(d, a, at) => {
+            format!("shr.u64 %at, %d{a}, {at}; cvt.u32.u64 %r{d}, %at;\n")
+        }
+        Statement::Select(test, d, a, b) => {
+            format!("{} selp.b32 %r{d}, {a}, {b}, %p;\n", test_text(test))
+        }
         Statement::Load(d, a) => format!(
             "and.b32 %t, %r{a}, {}; mad.wide.u32 %at, %t, 4, %table; ld.global.u32 %r{d}, [%at];\n",
             TABLE_WORDS - 1
@@ -218,7 +230,9 @@ impl State<'_> {
     fn run(&mut self, statements: &[Statement]) {
         for statement in statements {
             match *statement {
-                Statement::Binary(Op(_, op), d, a, b) => self.words[d] = op(self.words[a], self.value(b)),
+                Statement::Binary(Op(_, op), d, a, b) => {
+                    self.words[d] = op(self.words[a], self.value(b))
+                }
                 Statement::Widen(Op(_, op), d, a, b, c) => {
                     self.longs[d] = op(self.words[a], self.value(b)).wrapping_add(self.longs[c]);
                 }
@@ -226,10 +240,14 @@ impl State<'_> {
                 Statement::Select(test, d, a, b) => {
                     self.words[d] = self.value(if self.holds(test) { a } else { b });
                 }
-                Statement::Load(d, a) => self.words[d] = self.table[(self.words[a] % TABLE_WORDS) as usize],
+                Statement::Load(d, a) => {
+                    self.words[d] = self.table[(self.words[a] % TABLE_WORDS) as usize]
+                }
                 Statement::If(test, ref body) if self.holds(test) => self.run(body),
                 Statement::If(..) => {}
-                Statement::Repeat(count, ref body) => (0..=self.words[count] % 4).for_each(|_| self.run(body)),
+                Statement::Repeat(count, ref body) => {
+                    (0..=self.words[count] % 4).for_each(|_| self.run(body))
+                }
             }
         }
     }

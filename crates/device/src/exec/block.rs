@@ -147,6 +147,9 @@ impl Block {
         let block = &mut *self.0;
         let mut patience = PATIENCE;
         while block.runnable != 0 {
+            if block.open_barriers == 0 && Warp::run_together(&mut block.warps, scratch, host) {
+                return Ok(Outcome::Finished);
+            }
             let mut has_yielded = false;
             for warp in members(block.runnable) {
                 match block.warps[warp].run(scratch, host) {
