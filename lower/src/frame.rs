@@ -10,7 +10,7 @@ use warplift_ir::{BlockId, Reg, Space};
 
 use crate::analysis::{Pattern, Shape};
 use crate::flat::{Flat, Width};
-use crate::lanes::{FULL, SLICE, WARP_SIZE, first_lane, has_lane, per_lane};
+use crate::lanes::{FULL, SLICE, WARP_SIZE, blend, first_lane, has_lane, mask_where, per_lane};
 
 /// The start of a frame. A mask of waiting lanes for each block follows it.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -302,7 +302,7 @@ impl Registers<'_> {
             }
             Held::Bases(place, ..) => *self.get_mut(place) = value(first_lane(mask)),
             Held::Lanes(place, Width::Bit) => {
-                let new = crate::lanes::mask_where(|lane| value(lane) != 0);
+                let new = mask_where(|lane| value(lane) != 0);
                 let bits: &mut u32 = self.get_mut(place);
                 *bits = *bits & !mask | new & mask;
             }
@@ -312,14 +312,4 @@ impl Registers<'_> {
             Held::Lanes(place, Width::Wide) => blend(self.get_mut(place), &per_lane(value), mask),
         }
     }
-}
-
-#[inline(always)]
-pub(crate) fn blend<T: Copy + Default>(old: &mut [T; WARP_SIZE], new: &[T; WARP_SIZE], mask: u32) {
-    *old = match mask {
-        FULL => *new,
-        _ => per_lane(|lane| {
-            std::hint::select_unpredictable(has_lane(mask, lane), new[lane], old[lane])
-        }),
-    };
 }

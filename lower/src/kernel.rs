@@ -24,6 +24,15 @@ pub fn function_address(function: FunctionId) -> u64 {
     (u64::from(function.0) + 1) << 8
 }
 
+fn is_x86_64_v3() -> bool {
+    is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("fma")
+        && is_x86_feature_detected!("bmi1")
+        && is_x86_feature_detected!("bmi2")
+        && is_x86_feature_detected!("lzcnt")
+        && is_x86_feature_detected!("f16c")
+}
+
 /// A kernel in which everything is supported, with its code for each block size used so far.
 pub struct Kernel {
     image: Arc<Image>,
@@ -35,6 +44,15 @@ pub struct Kernel {
 impl Kernel {
     /// Parses all that a kernel can reach. Nothing is compiled until a warp needs it.
     pub fn new(image: Arc<Image>, entry: FunctionId) -> Result<Kernel, Diagnostic> {
+        if !is_x86_64_v3() {
+            let location = image.program.module().functions[entry.index()].location;
+            let message = "warplift needs a processor with AVX2, FMA, BMI2 and F16C (x86-64-v3)";
+            return Err(image.program.diagnose(
+                DiagnosticKind::Unsupported,
+                location,
+                message.into(),
+            ));
+        }
         let flat = Arc::new(Flat::new(&image, entry)?);
         Ok(Kernel { image, entry, flat, codes: Mutex::default() })
     }

@@ -16,15 +16,11 @@ use crate::analysis::Point;
 use crate::helpers::Context;
 
 #[derive(Clone, Debug, thiserror::Error)]
-pub(crate) enum CompileError {
-    #[error("warplift needs a processor with AVX2, FMA, BMI2 and F16C (x86-64-v3)")]
-    OldProcessor,
-    #[error("Cranelift refused the generated code: {0}")]
-    Cranelift(String),
-}
+#[error("Cranelift refused the generated code: {0}")]
+pub(crate) struct CompileError(String);
 
 fn refused(error: impl std::fmt::Debug) -> CompileError {
-    CompileError::Cranelift(format!("{error:?}"))
+    CompileError(format!("{error:?}"))
 }
 
 /// Why generated code returned. The lanes that were running are in the frame's header.
@@ -102,15 +98,6 @@ pub(super) fn signature() -> Signature {
 
 pub(super) fn isa() -> Result<OwnedTargetIsa, CompileError> {
     static ISA: LazyLock<Result<OwnedTargetIsa, CompileError>> = LazyLock::new(|| {
-        let is_v3 = is_x86_feature_detected!("avx2")
-            && is_x86_feature_detected!("fma")
-            && is_x86_feature_detected!("bmi1")
-            && is_x86_feature_detected!("bmi2")
-            && is_x86_feature_detected!("lzcnt")
-            && is_x86_feature_detected!("f16c");
-        if !is_v3 {
-            return Err(CompileError::OldProcessor);
-        }
         let mut flags = settings::builder();
         let verifies = if cfg!(debug_assertions) { "true" } else { "false" };
         // The optimiser sinks arithmetic below all of a slice's loads, which then spill.

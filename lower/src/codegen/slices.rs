@@ -15,20 +15,10 @@ use super::plan::{Op, Planned, ValueId};
 use crate::analysis::{Affine, Shape};
 use crate::flat::{Action, Width};
 use crate::frame::{BASES_BYTES, Place};
-use crate::lanes::{SLICE, WARP_SIZE};
+use crate::lanes::{SLICE, WARP_SIZE, Word};
 
 /// The longest step that is written out for each slice, instead of looping over them.
 const MAX_UNROLLED_OPS: usize = 5;
-
-/// The predicate vector for each four bits of a mask.
-static PREDICATES: [[u32; 4]; 16] = {
-    let (mut table, mut bit) = ([[0; 4]; 16], 0);
-    while bit < 64 {
-        table[bit / 4][bit % 4] = if (bit / 4) & (1 << (bit % 4)) == 0 { 0 } else { u32::MAX };
-        bit += 1;
-    }
-    table
-};
 
 /// The first lane of the slice in hand.
 #[derive(Clone, Copy)]
@@ -324,7 +314,7 @@ impl<'s, 'a, 'f> Slice<'s, 'a, 'f> {
     fn predicate(&mut self, mask: Value) -> Lanes {
         let first = self.first_lane();
         let b = &mut self.block.f.b;
-        let table = b.ins().iconst(types::I64, PREDICATES.as_ptr() as i64);
+        let table = b.ins().iconst(types::I64, u32::QUADS.as_ptr() as i64);
         let bits = b.ins().ushr(mask, first);
         let low = b.ins().ishl_imm_u(bits, 4);
         Lanes::from_fn(2, |part| {

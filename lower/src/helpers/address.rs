@@ -4,7 +4,7 @@ use warplift_ir::{Access, Location, Space};
 
 use super::{Context, Operands};
 use crate::frame::{Held, Window, window_index};
-use crate::lanes::{WARP_SIZE, first_lane, lanes_in, mask_where, per_lane};
+use crate::lanes::{WARP_SIZE, first_lane, lanes_in, per_lane, union};
 use crate::{BadAccess, Fault, FaultKind};
 
 /// The address operand of one instruction.
@@ -13,7 +13,8 @@ pub(super) struct Address {
     offset: i64,
     space: Space,
     window: Option<usize>,
-    lane_stride: u64,
+    /// How far each lane's copy of the space is from the first.
+    lane_offsets: [u64; WARP_SIZE],
     writes: bool,
     location: Location,
 }
@@ -33,18 +34,21 @@ impl From<Access> for Extent {
 
 impl Address {
     pub fn new(operands: &Operands, space: Space, offset: i64, writes: bool, at: Location) -> Self {
+        let stride = if space == Space::Local { operands.local_stride } else { 0 };
         Address {
             base: operands.sources[0].clone(),
             offset,
             space,
             window: window_index(space),
-            lane_stride: if space == Space::Local { operands.local_stride } else { 0 },
+            lane_offsets: per_lane(|lane| lane as u64 * stride),
             writes,
             location: at,
         }
     }
 
     /// Host addresses at which `extent` is aligned and legal to touch, in the lanes of `mask`.
+    ///
+    /// An address is in range if its distances from both ends have their sign bits clear.
     #[inline(always)]
     pub fn resolve(
         &self,
@@ -57,24 +61,24 @@ impl Address {
             let Window { base, size } = cx.registers.header().windows[index];
             let bases = cx.registers.narrow(&self.base);
             let addresses = per_lane(|lane| bases[lane].wrapping_add(self.offset as u32));
-            let past_last = (size as u32 + 1).saturating_sub(bytes);
-            let is_bad = |address: u32| (address >= past_last) | (address & (align - 1) != 0);
-            if mask_where(|lane| is_bad(addresses[lane])) & mask != 0 {
-                self.check_each(cx, mask, &addresses.map(u64::from), extent)?;
+            let last = (size as u32).wrapping_sub(bytes);
+            let outside = union(mask, |lane| addresses[lane] | last.wrapping_sub(addresses[lane]));
+            if outside.cast_signed() < 0 || union(mask, |lane| addresses[lane]) & (align - 1) != 0 {
+                self.check_each(cx, mask, addresses.map(u64::from), extent)?;
             }
-            Ok(per_lane(|lane| base + u64::from(addresses[lane]) + lane as u64 * self.lane_stride))
+            Ok(per_lane(|lane| base + u64::from(addresses[lane]) + self.lane_offsets[lane]))
         } else {
             let bases = cx.registers.wide(&self.base);
             let addresses = per_lane(|lane| bases[lane].wrapping_add_signed(self.offset));
             // Nearly always, all lanes are in the same run of pages as the first.
             let run = cx.memory.run_around(addresses[first_lane(mask)]).unwrap_or(0..0);
-            let past_last = (run.end - run.start + 1).saturating_sub(bytes.into());
-            let is_doubtful = |address: u64| {
-                (address.wrapping_sub(run.start) >= past_last)
-                    | (address & u64::from(align - 1) != 0)
-            };
-            if mask_where(|lane| is_doubtful(addresses[lane])) & mask != 0 {
-                self.check_each(cx, mask, &addresses, extent)?;
+            let last = run.end.wrapping_sub(bytes.into());
+            let outside = union(mask, |lane| {
+                addresses[lane].wrapping_sub(run.start) | last.wrapping_sub(addresses[lane])
+            });
+            let misaligned = union(mask, |lane| addresses[lane]) & u64::from(align - 1);
+            if outside.cast_signed() < 0 || misaligned != 0 {
+                self.check_each(cx, mask, addresses, extent)?;
             }
             Ok(addresses)
         }
@@ -97,11 +101,12 @@ impl Address {
     }
 
     #[cold]
+    #[inline(never)]
     fn check_each(
         &self,
         cx: &mut Context<'_>,
         mask: u32,
-        addresses: &[u64; WARP_SIZE],
+        addresses: [u64; WARP_SIZE],
         extent: Extent,
     ) -> Result<(), Box<Fault>> {
         lanes_in(mask).try_for_each(|lane| self.check(cx, lane, addresses[lane], extent).map(drop))
@@ -116,7 +121,7 @@ impl Address {
     ) -> Result<u64, Box<Fault>> {
         let host = match self.window.map(|index| cx.registers.header().windows[index]) {
             Some(Window { base, size }) => (address + u64::from(bytes) <= size)
-                .then(|| base + address + lane as u64 * self.lane_stride),
+                .then(|| base + address + self.lane_offsets[lane]),
             None => cx.memory.contains(address, bytes.into()).then_some(address),
         };
         let kind = match host {

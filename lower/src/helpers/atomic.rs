@@ -131,16 +131,18 @@ impl<T: Cell, U: Update> Helper for Atomic<T, U> {
 
             // Lanes that all name one cell take their turns inside a single update of it.
             let in_global = mask & !in_shared;
-            let first = first_lane(in_global);
-            let together = in_global & mask_where(|lane| addresses[lane] == addresses[first]);
-            if together != 0 {
+            if in_global != 0 {
+                let first = first_lane(in_global);
+                let together = in_global & mask_where(|lane| addresses[lane] == addresses[first]);
                 let all = |old| lanes_in(together).fold(old, |old, l| apply(&self.global, l, old));
                 // SAFETY: `resolve` checked the address.
                 unsafe { T::update_atomically(cell(first), all) };
-            }
-            for lane in lanes_in(in_global & !together) {
-                // SAFETY: `resolve` checked the address.
-                unsafe { T::update_atomically(cell(lane), |old| apply(&self.global, lane, old)) };
+                for lane in lanes_in(in_global & !together) {
+                    // SAFETY: `resolve` checked the address.
+                    unsafe {
+                        T::update_atomically(cell(lane), |old| apply(&self.global, lane, old))
+                    };
+                }
             }
             if let Some(dest) = operands.dests.get(element) {
                 cx.registers.set(dest, mask, |lane| olds[lane]);

@@ -3,8 +3,10 @@
 use warplift_ir::{Collective, ReduceOp, ShuffleMode, Type, VoteMode};
 
 use super::{Callout, Context, Helper, Operands, Refusal};
-use crate::frame::{Held, Registers, blend};
-use crate::lanes::{WARP_SIZE, first_lane, has_lane, lanes_in, mask_where, per_lane};
+use crate::frame::{Held, Registers};
+use crate::lanes::{
+    WARP_SIZE, blend, first_lane, has_lane, lanes_in, mask_where, per_lane, permute,
+};
 
 type Words = [u32; WARP_SIZE];
 
@@ -86,15 +88,12 @@ impl Offers {
         match op {
             Collective::Sync => everyone(0),
             Collective::Elect => ([first as u32; WARP_SIZE], 1 << first),
-            Collective::Shuffle(mode) => self.shuffle(mode, team),
+            Collective::Shuffle(mode) => {
+                let (sources, in_range) = shuffle_sources(mode, &self.second, &self.third);
+                (shuffle(&self.value, &sources, team), in_range)
+            }
             Collective::Vote(mode) => {
-                let ayes = team & mask_where(|lane| self.value[lane] != 0);
-                everyone(match mode {
-                    VoteMode::Ballot => ayes,
-                    VoteMode::Any => u32::from(ayes != 0),
-                    VoteMode::All => u32::from(ayes == team),
-                    VoteMode::Uni => u32::from(ayes == team || ayes == 0),
-                })
+                everyone(vote(mode, team & mask_where(|lane| self.value[lane] != 0), team))
             }
             Collective::MatchAny(_) => (per_lane(same_as), 0),
             Collective::MatchAll(_) if same_as(first) == team => ([team; WARP_SIZE], team),
@@ -105,31 +104,46 @@ impl Offers {
             }
         }
     }
+}
 
-    /// Reading a lane outside the team is undefined, and gives zero here.
-    #[inline(always)]
-    fn shuffle(&self, mode: ShuffleMode, team: u32) -> (Words, u32) {
-        let source = |lane: usize| {
-            let (own, b, c) = (lane as i32, self.second[lane] as i32 & 31, self.third[lane] as i32);
-            let segment = c >> 8 & 31;
-            let limit = own & segment | c & 31 & !segment;
-            match mode {
-                ShuffleMode::Up => (own - b, own - b >= limit),
-                ShuffleMode::Down => (own + b, own + b <= limit),
-                ShuffleMode::Bfly => (own ^ b, own ^ b <= limit),
-                ShuffleMode::Idx => {
-                    let other = own & segment | b & !segment;
-                    (other, other <= limit)
-                }
-            }
-        };
-        let offered = per_lane(|lane| if has_lane(team, lane) { self.value[lane] } else { 0 });
-        let sources = per_lane(|lane| match source(lane) {
-            (other, true) => other as u32,
-            (_, false) => lane as u32,
-        });
-        let values = per_lane(|lane| offered[sources[lane] as usize % WARP_SIZE]);
-        (values, mask_where(|lane| source(lane).1))
+/// The lane that each lane of a shuffle reads, and the lanes for which that was in range.
+#[inline(always)]
+fn shuffle_sources(mode: ShuffleMode, b: &Words, c: &Words) -> (Words, u32) {
+    let segments = per_lane(|lane| (c[lane] >> 8 & 31).cast_signed());
+    let start = |lane: usize| lane as i32 & segments[lane];
+    let limits = per_lane(|lane| start(lane) | c[lane].cast_signed() & 31 & !segments[lane]);
+    let b = per_lane(|lane| (b[lane] & 31).cast_signed());
+    let others = match mode {
+        ShuffleMode::Up => per_lane(|lane| lane as i32 - b[lane]),
+        ShuffleMode::Down => per_lane(|lane| lane as i32 + b[lane]),
+        ShuffleMode::Bfly => per_lane(|lane| lane as i32 ^ b[lane]),
+        ShuffleMode::Idx => per_lane(|lane| start(lane) | b[lane] & !segments[lane]),
+    };
+    let in_range = match mode {
+        ShuffleMode::Up => mask_where(|lane| others[lane] >= limits[lane]),
+        _ => mask_where(|lane| others[lane] <= limits[lane]),
+    };
+    let mut sources = per_lane(|lane| lane as u32);
+    blend(&mut sources, &per_lane(|lane| others[lane].cast_unsigned()), in_range);
+    (sources, in_range)
+}
+
+/// Reading a lane outside the team is undefined, and gives zero here.
+#[inline(always)]
+fn shuffle(values: &Words, sources: &Words, team: u32) -> Words {
+    let mut offered = Words::default();
+    blend(&mut offered, values, team);
+    // SAFETY: a kernel can only be made on a host that has AVX2.
+    unsafe { permute(offered, *sources) }
+}
+
+#[inline(always)]
+fn vote(mode: VoteMode, ayes: u32, team: u32) -> u32 {
+    match mode {
+        VoteMode::Ballot => ayes,
+        VoteMode::Any => u32::from(ayes != 0),
+        VoteMode::All => u32::from(ayes == team),
+        VoteMode::Uni => u32::from(ayes == team || ayes == 0),
     }
 }
 
@@ -159,7 +173,70 @@ impl Answers {
 }
 
 pub(super) fn callout(op: Collective, operands: Operands) -> Callout {
-    Callout::of(Exchange { op, operands })
+    let Some(&Held::Constant(members, _)) = operands.sources.last() else {
+        return Callout::of(Exchange { op, operands });
+    };
+    let members = members as u32;
+    match (op, &operands.sources[..]) {
+        (Collective::Shuffle(mode), &[_, Held::Constant(b, _), Held::Constant(c, _), _]) => {
+            let (sources, in_range) = shuffle_sources(mode, &[b as u32; _], &[c as u32; _]);
+            Callout::of(FixedShuffle { members, sources, in_range, operands })
+        }
+        (Collective::Vote(_) | Collective::Sync, _) => {
+            Callout::of(FixedVote { members, op, operands })
+        }
+        _ => Callout::of(Exchange { op, operands }),
+    }
+}
+
+#[inline(always)]
+fn require_members(cx: &mut Context<'_>, members: u32, mask: u32) -> Result<(), Refusal> {
+    if members & cx.registers.header().alive & !mask == 0 {
+        Ok(())
+    } else {
+        Err(Refusal::Incomplete)
+    }
+}
+
+/// A shuffle whose pattern and members are constants, as in nearly every reduction and scan.
+struct FixedShuffle {
+    members: u32,
+    sources: Words,
+    in_range: u32,
+    operands: Operands,
+}
+
+impl Helper for FixedShuffle {
+    #[inline(always)]
+    fn run(&self, cx: &mut Context<'_>, mask: u32) -> Result<(), Refusal> {
+        require_members(cx, self.members, mask)?;
+        let value = shuffle(&cx.registers.narrow(&self.operands.sources[0]), &self.sources, mask);
+        Answers { value, predicate: self.in_range }.write(
+            &mut cx.registers,
+            &self.operands.dests,
+            mask,
+        );
+        Ok(())
+    }
+}
+
+/// A vote or a `__syncwarp()` whose members are a constant.
+struct FixedVote {
+    members: u32,
+    op: Collective,
+    operands: Operands,
+}
+
+impl Helper for FixedVote {
+    #[inline(always)]
+    fn run(&self, cx: &mut Context<'_>, mask: u32) -> Result<(), Refusal> {
+        require_members(cx, self.members, mask)?;
+        if let Collective::Vote(mode) = self.op {
+            let answer = vote(mode, cx.registers.mask(&self.operands.sources[0]) & mask, mask);
+            cx.registers.set(&self.operands.dests[0], mask, |_| answer.into());
+        }
+        Ok(())
+    }
 }
 
 /// An exchange whose lanes are expected to arrive together.

@@ -92,7 +92,7 @@ impl Callout {
 
 /// # Safety
 ///
-/// The host must be x86-64-v3, which is checked before any code that calls this is generated.
+/// The host must be x86-64-v3, which is checked when a kernel is made.
 unsafe extern "C" fn enter<H: Helper>(helper: &H, cx: &mut Context<'_>, mask: u32) -> u32 {
     // SAFETY: the caller's promise.
     let run = AssertUnwindSafe(|| unsafe { run_with_avx2(helper, cx, mask) });

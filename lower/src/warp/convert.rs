@@ -7,8 +7,8 @@ use warplift_ir::{BlockId, Reg};
 use crate::Code;
 use crate::analysis::{Affine, Point, Shape, Version};
 use crate::flat::Width;
-use crate::frame::{Registers, blend};
-use crate::lanes::{FULL, SLICE, WARP_SIZE, first_lane, mask_where, per_lane};
+use crate::frame::Registers;
+use crate::lanes::{FULL, SLICE, WARP_SIZE, blend, first_lane, mask_where, per_lane};
 
 /// Writes some lanes of a scalar register out one by one.
 #[inline(always)]

@@ -261,11 +261,7 @@ impl Runner {
 
 #[cold]
 fn not_compiled(error: &CompileError) -> Stop {
-    let kind = match error {
-        CompileError::OldProcessor => FaultKind::Unsupported,
-        CompileError::Cranelift(_) => FaultKind::Internal,
-    };
-    Stop::Fault(Fault::new(kind, 0, Location::default()).explained(error.to_string()))
+    Stop::Fault(Fault::at(FaultKind::Internal, Location::default(), error.to_string()).into())
 }
 
 #[inline(always)]
