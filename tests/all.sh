@@ -21,4 +21,7 @@ for folder in tests/isa tests/tools benches; do
   step "$lint/bin/mypy" --strict --cache-dir "$lint/mypy" "$folder"
 done
 step cargo clippy --locked --workspace --all-targets -- --deny warnings
+step cargo fmt --manifest-path fuzz/Cargo.toml --check
+# Nothing is linked, so libFuzzer itself need not be built.
+step cargo clippy --manifest-path fuzz/Cargo.toml --no-default-features -- --deny warnings
 step cargo test --locked --workspace --no-fail-fast
