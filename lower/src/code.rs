@@ -102,12 +102,13 @@ impl Code {
 
     #[inline]
     pub(crate) fn version(&self, version: Version) -> Result<&Native, &CompileError> {
-        let compile = || codegen::whole(&self.flat, &self.layout, self.analysis(version), version);
+        let compile =
+            || codegen::whole(&self.flat, &self.layout, self.analysis(version), version)?.finish();
         self.versions[version as usize].get_or_init(compile).as_ref()
     }
 
     pub(crate) fn step(&self, block: BlockId) -> Result<&Native, &CompileError> {
-        let compile = || codegen::step(&self.flat, &self.layout, block);
+        let compile = || codegen::step(&self.flat, &self.layout, block)?.finish();
         self.steps[block.index()].get_or_init(compile).as_ref()
     }
 

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use warplift_ir::{Diagnostic, DiagnosticKind, Function, FunctionId, Program};
 
-use crate::Code;
+use crate::codegen::CompileError;
 use crate::flat::Flat;
+use crate::{Code, Stage};
 
 /// A module whose variables have been given device memory.
 pub struct Image {
@@ -87,9 +88,21 @@ impl Kernel {
 
     /// Compiles both whole versions for blocks of a size now, instead of on first use.
     pub fn compile(&self, block: [u32; 3]) -> Result<(), Diagnostic> {
-        self.code(block).compile().map_err(|error| {
-            let location = self.function().location;
-            self.image.program.diagnose(DiagnosticKind::Unsupported, location, error.to_string())
-        })
+        self.code(block).compile().map_err(|error| self.diagnose(error))
+    }
+
+    /// Its text at a stage of compilation for blocks of a size.
+    pub fn listing(&self, block: [u32; 3], stage: Stage) -> Result<String, Diagnostic> {
+        self.code(block).listing(stage).map_err(|error| self.diagnose(&error))
+    }
+
+    /// How many instructions its IR has, with its callees'.
+    pub fn instructions(&self) -> usize {
+        self.flat.blocks.iter().map(|block| block.insts.len()).sum()
+    }
+
+    fn diagnose(&self, error: &CompileError) -> Diagnostic {
+        let location = self.function().location;
+        self.image.program.diagnose(DiagnosticKind::Unsupported, location, error.to_string())
     }
 }

@@ -15,6 +15,7 @@ mod helpers;
 mod host;
 mod kernel;
 mod lanes;
+mod listing;
 mod memory_map;
 mod warp;
 
@@ -23,5 +24,6 @@ pub use fault::{BadAccess, Fault, FaultKind};
 pub use frame::Scratch;
 pub use host::{Host, SystemCall, Thread};
 pub use kernel::{Image, Kernel, function_address};
+pub use listing::Stage;
 pub use memory_map::{MemoryMap, PAGE_BYTES};
 pub use warp::{Arrival, Bindings, Stop, Warp};

@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{env, thread};
 
 use warplift_device::Device;
-use warplift_gpu::Gpu;
+use warplift_gpu::{GPU_VARIABLE, Gpu};
 
 use crate::console::{CONSOLE, warn};
 use crate::contexts;
@@ -29,7 +29,7 @@ pub(crate) fn start() -> Result<&'static Arc<Device>> {
         return Err(Error::new(Status::NOT_INITIALIZED, reason).at(Volume::Warning));
     }
     let device = DEVICE.get_or_init(|| {
-        let device = Device::new(Gpu::h100(), threads()?, CONSOLE)?;
+        let device = Device::new(gpu()?, threads()?, CONSOLE)?;
         // SAFETY: both handlers are plain functions of a library that is never unloaded.
         unsafe {
             libc::pthread_atfork(None, None, Some(note_fork));
@@ -50,6 +50,12 @@ pub(crate) fn started() -> Result<&'static Arc<Device>> {
 
 pub(crate) fn is_forked() -> bool {
     IS_FORKED.load(Ordering::Relaxed)
+}
+
+fn gpu() -> Result<Gpu> {
+    Gpu::from_environment().map_err(|error| {
+        Error::new(Status::NOT_INITIALIZED, format!("{GPU_VARIABLE}: {error}")).at(Volume::Failure)
+    })
 }
 
 fn threads() -> Result<NonZeroUsize> {

@@ -6,7 +6,8 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::support::{
-    Finish, LIBRARY, NO_PTX, Outcome, altered, build, command, damage_ptx, scratch, warplift,
+    Finish, LIBRARY, NO_PTX, Outcome, WARPLIFT, altered, build, command, damage_ptx, fixture,
+    scratch, warplift,
 };
 
 fn inspect(file: &Path, options: &[&str]) -> Outcome {
@@ -47,7 +48,13 @@ fn json_tells_which_kernels_can_run() {
         {"name": "_Z5plainPi", "demangled": "plain(int*)", "can_run": true, "problem": null},
         {"name": "_Z6exoticPi", "demangled": "exotic(int*)", "can_run": false, "problem": null},
     ]);
-    assert_eq!(report, json!({"version": 1, "file": program, "kernels": kernels, "problems": []}));
+    let cause = report["causes"][0]["cause"].take();
+    assert!(problem.as_str().unwrap().contains(cause.as_str().unwrap()), "{cause}");
+    let expected = json!({
+        "version": 1, "file": program, "kernels_in_file": 2, "kernels": kernels,
+        "causes": [{"cause": null, "kernels": 1}], "problems": [],
+    });
+    assert_eq!(report, expected);
 }
 
 #[test]
@@ -83,4 +90,48 @@ fn what_is_wrong_with_a_whole_file_is_reported() {
 fn a_file_that_cannot_be_read_is_named() {
     inspect(Path::new("absent"), &[]).has_status(1).says("cannot read absent: No such file");
     inspect(Path::new("/"), &[]).has_status(1).says("cannot read /: not a regular file");
+}
+
+#[test]
+fn failures_are_counted_by_cause() {
+    inspect(&fixture("many_kernels.ptx"), &["--compile"])
+        .has_status(1)
+        .prints_part("Failures by cause:\n     2 ")
+        .prints_part("`multimem.st.u32`; see docs/ptx.md\n     1 ")
+        .prints_part("3 of 6 kernels can run\n");
+}
+
+#[test]
+fn a_sample_depends_on_its_seed_alone() {
+    let sample = |seed: &str| {
+        let options = ["--json", "--sample", "3", "--seed", seed];
+        let outcome = inspect(&fixture("many_kernels.ptx"), &options);
+        let report: Value = serde_json::from_str(&outcome.stdout).unwrap();
+        assert_eq!(report["kernels_in_file"], 6);
+        report["kernels"].as_array().unwrap().clone()
+    };
+    assert_eq!((sample("1").len(), sample("1")), (3, sample("1")));
+    assert!(["2", "3", "4"].iter().any(|seed| sample(seed) != sample("1")));
+}
+
+#[test]
+fn a_chosen_kernel_is_dumped_at_each_stage() {
+    let file = fixture("many_kernels.ptx");
+    for (stage, part) in
+        [("ir", "0x1234 ; line 12"), ("clif", "iconst.i32 4660"), ("asm", "0x1234")]
+    {
+        inspect(&file, &["--dump", stage, "--kernel", "^ma"])
+            .has_status(0)
+            .prints_part(part)
+            .prints_part("1 of 1 chosen from 6 kernels can run");
+    }
+    inspect(&file, &["--kernel", "absent"]).has_status(1).prints_part("no kernel has such a name");
+}
+
+#[test]
+fn progress_is_shown_on_a_terminal() {
+    let mut on_terminal = command("python3");
+    on_terminal.args(["-c", "import pty, sys; pty.spawn(sys.argv[1:])", WARPLIFT, "inspect"]);
+    on_terminal.arg(fixture("many_kernels.ptx")).env("TERM", "xterm");
+    on_terminal.finish().prints_part("0/6 kernels");
 }

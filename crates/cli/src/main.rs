@@ -10,14 +10,12 @@ mod toolkit;
 use std::ffi::OsString;
 use std::io;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, Parser, Subcommand};
-
-use crate::inspect::{Depth, Format};
+use warplift_gpu::{GPU_VARIABLE, Gpu};
 
 /// Runs unmodified CUDA programs on a machine with no GPU.
 #[derive(Parser)]
@@ -41,14 +39,10 @@ enum Command {
     },
     /// List the kernels in a program, library or .ptx file, and whether each can run
     Inspect {
-        /// A program, library, object, .fatbin or .ptx file
-        file: PathBuf,
-        /// Also compile each kernel to native code
-        #[arg(long)]
-        compile: bool,
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
+        #[command(flatten)]
+        options: inspect::Options,
+        #[command(flatten)]
+        gpu: GpuOption,
     },
     /// Print shell lines that preload warplift: eval "$(warplift env)"
     Env,
@@ -62,6 +56,15 @@ struct RunOptions {
     /// Host threads that run blocks [default: WARPLIFT_THREADS, or one per core]
     #[arg(long, value_name = "N", value_parser = parse_threads)]
     threads: Option<NonZeroUsize>,
+    #[command(flatten)]
+    gpu: GpuOption,
+}
+
+#[derive(Args)]
+struct GpuOption {
+    /// The GPU to imitate: h100, or rtx5090 (unvalidated) [default: WARPLIFT_GPU, or h100]
+    #[arg(long = "gpu", value_name = "NAME")]
+    name: Option<String>,
 }
 
 #[derive(Subcommand)]
@@ -75,13 +78,26 @@ const THREADS_VARIABLE: &str = "WARPLIFT_THREADS";
 impl RunOptions {
     /// The variables that carry the options to the shim.
     fn variables(&self) -> Vec<environment::Variable> {
-        match self.threads {
-            Some(threads) => vec![(THREADS_VARIABLE, threads.to_string().into())],
-            None => {
-                check_threads_variable();
-                Vec::new()
-            }
+        if self.threads.is_none() {
+            check_threads_variable();
         }
+        self.gpu.choose();
+        let threads = self.threads.map(|threads| (THREADS_VARIABLE, threads.to_string().into()));
+        let gpu = self.gpu.name.as_ref().map(|name| (GPU_VARIABLE, name.into()));
+        threads.into_iter().chain(gpu).collect()
+    }
+}
+
+impl GpuOption {
+    /// Exits, as for any bad option, if the name is unknown.
+    fn choose(&self) -> Gpu {
+        let (origin, gpu) = match &self.name {
+            Some(name) => ("--gpu", Gpu::named(name)),
+            None => (GPU_VARIABLE, Gpu::from_environment()),
+        };
+        gpu.unwrap_or_else(|error| {
+            Cli::command().error(ErrorKind::InvalidValue, format!("{origin}: {error}")).exit()
+        })
     }
 }
 
@@ -108,10 +124,7 @@ fn execute(command: Command) -> Result<ExitCode> {
             demo::run()
         }
         Command::Run { options, command } => run::run(&command, options.variables()),
-        Command::Inspect { file, compile, json } => {
-            let depth = if compile { Depth::Compile } else { Depth::Parse };
-            inspect::run(&file, depth, if json { Format::Json } else { Format::Text })
-        }
+        Command::Inspect { options, gpu } => inspect::run(&options, &gpu.choose()),
         Command::Env => environment::print().map(|()| ExitCode::SUCCESS),
         Command::Toolkit(ToolkitCommand::Install) => toolkit::install().map(|()| ExitCode::SUCCESS),
     }

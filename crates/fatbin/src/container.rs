@@ -59,13 +59,14 @@ impl<'a> Fatbin<'a> {
     ///
     /// The text has no trailing NUL.
     pub fn ptx_for(&self, architecture: u32) -> Result<Vec<u8>, Error> {
-        let usable = self.entries.iter().filter(|entry| entry.is_ptx_for(architecture));
-        let Some(best) = usable.max_by_key(|entry| entry.target()) else {
-            return Err(Error::NoPtx { architecture, found: self.contents() });
-        };
-        let mut text = best.unpack()?;
+        let mut text = self.best_ptx(architecture)?.unpack()?;
         text.truncate(text.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1));
         Ok(text)
+    }
+
+    /// Whether [`ptx_for`](Self::ptx_for) has anything to unpack.
+    pub fn check_has_ptx_for(&self, architecture: u32) -> Result<(), Error> {
+        self.best_ptx(architecture).map(drop)
     }
 
     /// The kernels that are present as machine code: all that can be said of a unit with no PTX.
@@ -82,6 +83,12 @@ impl<'a> Fatbin<'a> {
             .filter_map(|symbol| cubin.strtab.get_at(symbol.st_name))
             .map(str::to_owned)
             .collect())
+    }
+
+    fn best_ptx(&self, architecture: u32) -> Result<&Entry<'a>, Error> {
+        let usable = self.entries.iter().filter(|entry| entry.is_ptx_for(architecture));
+        let best = usable.max_by_key(|entry| entry.target());
+        best.ok_or_else(|| Error::NoPtx { architecture, found: self.contents() })
     }
 
     fn contents(&self) -> String {

@@ -31,6 +31,8 @@ pub enum DescriptionError {
 #[serde(deny_unknown_fields)]
 pub struct Gpu {
     version: u32,
+    /// Whether its values were read from the real GPU.
+    pub(crate) is_validated: bool,
     /// The name that programs see.
     pub name: String,
     /// The size of its memory.
@@ -55,11 +57,6 @@ pub(crate) struct AllocationUnits {
 }
 
 impl Gpu {
-    /// The default GPU.
-    pub fn h100() -> Gpu {
-        Gpu::parse(H100).expect("the embedded description is checked by a test")
-    }
-
     /// Reads a description.
     pub fn parse(text: &str) -> Result<Gpu, DescriptionError> {
         let gpu: Gpu = toml::from_str(text)?;
@@ -100,11 +97,11 @@ impl Gpu {
     }
 }
 
-const H100: &str = include_str!("../../../configs/h100.toml");
-
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    const H100: &str = crate::catalogue::BUILT_IN[0].1;
 
     #[test]
     fn attributes_answer_to_their_cuda_numbers() {

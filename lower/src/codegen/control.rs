@@ -13,9 +13,10 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, InstBuilder, JumpTableData, Value, types};
 use warplift_ir::{Barrier, BarrierKind, BlockId, Reg};
 
+use super::Draft;
 use super::block;
 use super::function::{ACTIVE, Function, Mask, compile};
-use super::native::{CompileError, Exit, Native};
+use super::native::{CompileError, Exit};
 use super::plan::{Addressing, Kept, Plan};
 use crate::analysis::{Analysis, Point, Shape, Version};
 use crate::flat::{Action, End, Flat, Inst, Loop, Source};
@@ -46,7 +47,7 @@ pub(super) fn spend_budget(f: &mut Function<'_>, kind: Loop, tired: ir::Block) {
 }
 
 /// Compiles one block's instructions, for any lanes, with every register varying.
-pub(crate) fn step(flat: &Flat, layout: &FrameLayout, id: BlockId) -> Result<Native, CompileError> {
+pub(crate) fn step(flat: &Flat, layout: &FrameLayout, id: BlockId) -> Result<Draft, CompileError> {
     compile(flat, layout, |f| {
         let mask = Mask::Some(f.load(types::I32, ACTIVE));
         let kept = flat.liveness.at_end(id).iter().map(|&reg| Kept::spread(reg));
@@ -63,7 +64,7 @@ pub(crate) fn whole(
     layout: &FrameLayout,
     analysis: &Analysis,
     version: Version,
-) -> Result<Native, CompileError> {
+) -> Result<Draft, CompileError> {
     let _span = tracing::debug_span!("compile", ?version, blocks = flat.blocks.len()).entered();
     compile(flat, layout, |f| {
         let mut labelled = || {

@@ -6,7 +6,8 @@ use cranelift_codegen::ir::{self, AbiParam, InstBuilder, MemFlagsData, Signature
 use cranelift_codegen::isa::CallConv;
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 
-use super::native::{self, CompileError, Exit, Native};
+use super::Draft;
+use super::native::{self, CompileError, Exit};
 use crate::PAGE_BYTES;
 use crate::flat::Flat;
 use crate::frame::{FrameLayout, Header, Place};
@@ -48,7 +49,7 @@ pub(super) fn compile(
     flat: &Flat,
     layout: &FrameLayout,
     fill: impl FnOnce(&mut Function<'_>),
-) -> Result<Native, CompileError> {
+) -> Result<Draft, CompileError> {
     let isa = native::isa()?;
     let mut function = ir::Function::with_name_signature(Default::default(), native::signature());
     let mut builder_context = FunctionBuilderContext::new();
@@ -88,7 +89,7 @@ pub(super) fn compile(
     let Function { mut b, referenced, .. } = f;
     b.seal_all_blocks();
     b.finalize(isa.frontend_config());
-    Native::new(function, referenced)
+    Ok(Draft { function, referenced })
 }
 
 impl Function<'_> {

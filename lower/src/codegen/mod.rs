@@ -8,6 +8,7 @@
 mod block;
 mod compute;
 mod control;
+mod draft;
 mod emit;
 mod float;
 mod function;
@@ -23,5 +24,6 @@ mod solo;
 
 pub(crate) use compute::is_inline;
 pub(crate) use control::{LOOP_BUDGET, loop_cost, step, whole};
+pub(crate) use draft::Draft;
 pub(crate) use native::{CompileError, Exit, Native};
 pub(crate) use solo::{Solo, solo};

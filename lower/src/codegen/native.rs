@@ -19,7 +19,7 @@ use crate::helpers::Context;
 #[error("Cranelift refused the generated code: {0}")]
 pub(crate) struct CompileError(String);
 
-fn refused(error: impl std::fmt::Debug) -> CompileError {
+pub(super) fn refused(error: impl std::fmt::Debug) -> CompileError {
     CompileError(format!("{error:?}"))
 }
 
@@ -126,7 +126,6 @@ impl Native {
         function: Function,
         referenced: Vec<Box<dyn Any + Send + Sync>>,
     ) -> Result<Native, CompileError> {
-        tracing::trace!("Cranelift IR:\n{}", function.display());
         let mut module = JITModule::new(JITBuilder::with_isa(isa()?, default_libcall_names()));
         let id = module.declare_anonymous_function(&function.signature).map_err(refused)?;
         let mut context = cranelift_codegen::Context::for_function(function);

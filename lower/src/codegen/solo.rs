@@ -74,7 +74,8 @@ pub(crate) fn solo(flat: &Flat, layout: &FrameLayout, head: BlockId) -> Result<S
             let others = b.ins().bxor(remaining, bit);
             b.ins().brif(others, next_lane, &[others.into()], done, &[]);
         }
-    })?;
+    })?
+    .finish()?;
     Ok(Solo { native, stops, written })
 }
 

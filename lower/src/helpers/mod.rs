@@ -11,6 +11,7 @@ mod gather;
 mod math;
 mod matrix;
 mod system;
+mod wide_atomic;
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -71,6 +72,9 @@ impl Callout {
             Action::Compute(op) => math::callout(&op, operands),
             Action::Load(access) => gather::load(access, operands, at),
             Action::Store(access) => gather::store(access, operands, at),
+            Action::Atomic(op, access) if access.is_indivisible_pair() => {
+                wide_atomic::callout(op, access, operands, at)
+            }
             Action::Atomic(op, access) => atomic::callout(op, access, operands, at),
             Action::Collective(op) => collective::callout(op, operands),
             Action::Matrix(op) => matrix::callout(op, operands, at),

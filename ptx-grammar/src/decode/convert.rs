@@ -28,6 +28,11 @@ pub(super) fn between_integers(to: Type, from: Type) -> Compute {
     Compute::Convert(plain(to, from))
 }
 
+/// From a half precision to `.f32`, which is exact.
+pub(super) fn widening(half: Type) -> Compute {
+    Compute::Convert(plain(F32, half))
+}
+
 pub(super) fn cvt(cx: &mut Decoder) -> Result<()> {
     if cx.take("pack") {
         return pack(cx);

@@ -3,8 +3,8 @@
 use warplift_ir::Type::{self, BF16, BF16x2, F16, F16x2, F32, F64, Pred};
 use warplift_ir::{Clamp, Compute, Extremum, FloatClass, FloatMode, FloatOp, Rounding};
 
-use super::Decoder;
 use super::modifiers::{Choices, ROUNDINGS};
+use super::{Decoder, float_sequences};
 use crate::error::Result;
 use crate::types::{self, FLOATS};
 
@@ -28,33 +28,57 @@ fn finish(cx: &mut Decoder, op: FloatOp, mode: FloatMode, arity: usize) -> Resul
     cx.simple(Compute::Float(op, mode), mode.ty, &[mode.ty; 3][..arity])
 }
 
-/// The type, `.ftz` and `.sat` of `add`, `sub`, `mul` and `fma`.
-fn saturating_mode(cx: &mut Decoder) -> Result<FloatMode> {
-    let mut mode = mode(cx, FLOATS)?;
-    let is_mixed_precision = mode.ty == F32 && matches!(cx.peek_type(), Some(F16 | BF16));
-    if is_mixed_precision {
-        return Err(cx.unsupported());
+/// How `add`, `sub`, `mul` and `fma` hold their operands.
+#[derive(Clone, Copy)]
+enum Form {
+    Plain,
+    /// `.f32x2`.
+    Pairs,
+    /// `.f32.f16` and `.f32.bf16`.
+    Mixed(Type),
+}
+
+/// The types, `.ftz` and `.sat` of `add`, `sub`, `mul` and `fma`.
+fn saturating_mode(cx: &mut Decoder, op: FloatOp) -> Result<(FloatMode, Form)> {
+    if cx.take("f32x2") {
+        return Ok((FloatMode { flushes: cx.take("ftz"), ..exact(F32) }, Form::Pairs));
     }
+    let mut mode = mode(cx, FLOATS)?;
     if types::can_flush(mode.ty) && cx.take("sat") {
         mode.clamp = Clamp::Saturate;
     }
-    Ok(mode)
+    let may_mix = mode.ty == F32 && !mode.flushes && op != FloatOp::Mul;
+    let half = cx.choice(if may_mix { &[("f16", F16), ("bf16", BF16)] } else { &[] });
+    Ok((mode, half.map_or(Form::Plain, Form::Mixed)))
+}
+
+impl Form {
+    fn finish(self, cx: &mut Decoder, op: FloatOp, mode: FloatMode, arity: usize) -> Result<()> {
+        match self {
+            Form::Plain => finish(cx, op, mode, arity),
+            Form::Pairs => float_sequences::pairs(cx, op, mode, arity),
+            Form::Mixed(half) => float_sequences::mixed(cx, op, mode, half, arity),
+        }
+    }
 }
 
 /// `add`, `sub` and `mul`.
 pub(super) fn arithmetic(cx: &mut Decoder, op: FloatOp) -> Result<()> {
-    let mode = saturating_mode(cx)?;
+    let (mode, form) = saturating_mode(cx, op)?;
     let rounding = cx.choice(roundings(mode.ty)).unwrap_or(Rounding::Nearest);
-    finish(cx, op, FloatMode { rounding, ..mode }, 2)
+    form.finish(cx, op, FloatMode { rounding, ..mode }, 2)
 }
 
 pub(super) fn fma(cx: &mut Decoder) -> Result<()> {
-    let mut mode = saturating_mode(cx)?;
+    let (mut mode, form) = saturating_mode(cx, FloatOp::Fma)?;
     mode.rounding = cx.one_of(roundings(mode.ty))?;
     if !matches!(mode.ty, F32 | F64) && mode.clamp == Clamp::None && cx.take("relu") {
         mode.clamp = Clamp::Relu;
     }
-    finish(cx, FloatOp::Fma, mode, 3)
+    if !matches!(mode.ty, F32 | F64) && cx.take("oob") {
+        return float_sequences::bounded_fma(cx, mode);
+    }
+    form.finish(cx, FloatOp::Fma, mode, 3)
 }
 
 /// The rounded forms of `div`, `rcp` and `sqrt`.
@@ -75,10 +99,8 @@ pub(super) fn div(cx: &mut Decoder) -> Result<()> {
 pub(super) fn rcp(cx: &mut Decoder) -> Result<()> {
     let mut mode = mode(cx, &[F32, F64])?;
     if !cx.take("approx") {
-        // ptxas takes `rcp.rn.ftz.f64`, but the manual gives it no meaning.
-        if mode.ty == F64 && cx.has("ftz") {
-            return Err(cx.unsupported());
-        }
+        // The manual has no `rcp.rn.ftz.f64`. ptxas takes it, and an H100 then flushes nothing.
+        cx.take("ftz");
         return rounded(cx, FloatOp::Rcp, mode, 1);
     }
     if mode.ty == F64 {

@@ -48,6 +48,9 @@ fn load(cx: &mut Decoder, space: Space, ordering: Ordering) -> Result<()> {
 }
 
 pub(super) fn st(cx: &mut Decoder) -> Result<()> {
+    if cx.take("bulk") {
+        return clear(cx);
+    }
     let space = cx.space(&[Global, Shared, Param, Local]);
     let mut ordering = ordering(cx, space, ("release", Ordering::Release))?;
     if ordering == Ordering::Weak && !cx.take_any(&["wb", "cs"]) && cx.take_any(&["cg", "wt"]) {
@@ -64,6 +67,20 @@ pub(super) fn st(cx: &mut Decoder) -> Result<()> {
     sources.insert(0, base);
     cx.emit(Op::Store(Access { space, ty, count, offset, ordering }), &[], &sources);
     cache_hints(cx, space)
+}
+
+/// `st.bulk`.
+fn clear(cx: &mut Decoder) -> Result<()> {
+    cx.take("weak");
+    let space = cx.space(&[Shared]);
+    let Address { space, base, offset } = cx.address(space)?;
+    let bytes = cx.arg().and_then(|arg| cx.read_fitting(arg, Type::U32, Fit::OrWider))?;
+    if !matches!(space, Shared | Generic) || cx.literal()? != 0 {
+        return Err(cx.invalid("can only write zeros, to shared memory"));
+    }
+    let word = Access { space, ty: B64, count: 1, offset, ordering: Ordering::Weak };
+    cx.emit(Op::Clear(word), &[], &[base, bytes]);
+    Ok(())
 }
 
 /// The type and number of the elements moved.

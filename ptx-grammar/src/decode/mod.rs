@@ -12,6 +12,7 @@ mod control;
 mod convert;
 mod fence;
 mod float;
+mod float_sequences;
 mod hint;
 mod integer;
 mod matrix;

@@ -25,14 +25,12 @@ const REFUSED: &[&str] = &[
 #[rustfmt::skip]
 fn refused_modifiers(opcode: &str) -> &'static [&'static str] {
     match opcode {
-        "add" | "sub" | "mul" => &["f32x2"],
         "addc" | "subc" | "madc" => &["sat"],
         "barrier" => &["cluster"],
         "cvt" => &["rs", "e2m1x2", "e2m3x2", "e3m2x2", "ue8m0x2", "s2f6x2"],
-        "fma" => &["f32x2", "oob"],
         "red" => &["async"],
         "redux" => &["f32"],
-        "st" => &["async", "bulk"],
+        "st" => &["async"],
         "wmma" => &[
             "bf16", "tf32", "f64", "s32", "s8", "u8", "s4", "u4", "b1", "m16n16k8", "satfinite",
         ],
@@ -41,7 +39,7 @@ fn refused_modifiers(opcode: &str) -> &'static [&'static str] {
 }
 
 pub(super) fn decode(cx: &mut Decoder, opcode: Span) -> Result<()> {
-    let is_float = cx.peek_type().is_some_and(Type::is_float);
+    let is_float = cx.peek_type().is_some_and(Type::is_float) || cx.has("f32x2");
     let decode = is_float.then(|| floating(opcode.text)).flatten().or_else(|| general(opcode.text));
     match decode {
         Some(_) if refused_modifiers(opcode.text).iter().any(|word| cx.has(word)) => {

@@ -62,6 +62,11 @@ impl Code {
         }
     }
 
+    /// Its declarations and bodies.
+    pub fn into_program(self) -> Arc<dyn Program> {
+        self.0
+    }
+
     fn link(name: &str, units: &[Unit]) -> Result<Code> {
         Ok(match units {
             [only] => Code(only.program.clone()),
@@ -132,7 +137,11 @@ fn text_of<'a>(gpu: &Gpu, name: &str, image: &'a [u8]) -> Result<Cow<'a, [u8]>, 
         Err(NotFatbin) => {
             Err(CodeError::InvalidImage(format!("{name} is neither PTX nor a fat binary")))
         }
-        Err(error @ NoPtx { .. }) => Err(CodeError::NoPtx(format!("{name}: {error}"))),
+        Err(error @ NoPtx { .. }) => {
+            let suits = |other| Fatbin::parse(image).and_then(|it| it.check_has_ptx_for(other));
+            let advice = Gpu::advice(|other| suits(other).is_ok());
+            Err(CodeError::NoPtx(format!("{name}: {error}{advice}")))
+        }
         Err(error) => Err(CodeError::InvalidImage(format!("{name}: {error}"))),
     }
 }
@@ -154,16 +163,17 @@ fn parse(gpu: &Gpu, name: &str, text: &[u8]) -> Result<Ptx> {
         )))?;
     }
     let device = gpu.architecture();
-    let runs_here = match suffix {
+    let runs_on = |device: u32| match suffix {
         None => architecture <= device,
         Some('f') => architecture <= device && architecture / 10 == device / 10,
         Some(_) => architecture == device,
     };
-    if !runs_here {
+    if !runs_on(device) {
+        let advice = Gpu::advice(runs_on);
         let suffix = suffix.map(String::from).unwrap_or_default();
         Err(CodeError::InvalidModule(format!(
             "{name} is for sm_{architecture}{suffix}, and the device is sm_{device}; \
-             rebuild with -arch=sm_{device}"
+             rebuild with -arch=sm_{device}{advice}"
         )))?;
     }
     Ok(ptx)

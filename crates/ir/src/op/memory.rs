@@ -22,6 +22,11 @@ impl Access {
     pub fn bytes(&self) -> u32 {
         self.ty.bytes() * u32::from(self.count)
     }
+
+    /// Whether it is 128 bits, as two halves, that other threads must see change together.
+    pub fn is_indivisible_pair(&self) -> bool {
+        self.ordering.is_strong() && self.ty.bits() == 64 && self.count == 2
+    }
 }
 
 /// The memory-model semantics of an [`Access`].

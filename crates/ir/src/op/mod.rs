@@ -24,6 +24,8 @@ pub enum Op {
     Load(Access),
     /// `st`: `= address, elements...`.
     Store(Access),
+    /// `st.bulk`: `= address, bytes`. It stores zeros, with one such access after another.
+    Clear(Access),
     /// `atom`: `old elements... = address, operands...`. `red` has no destinations.
     Atomic(AtomicOp, Access),
     /// `cvta.space`: `generic = address`. The type is `.u32` or `.u64`.

@@ -3,7 +3,7 @@
 //! Every state space is a window of device memory, so a generic address is just a host address.
 
 use warplift_ir::{
-    Access, AtomicOp, Diagnostic, DiagnosticKind, Instruction, IntOp, MatrixOp, Operand, Relation,
+    Access, AtomicOp, Compute, Diagnostic, DiagnosticKind, Instruction, IntOp, MatrixOp, Operand, Relation,
     Space, Symbol, Type,
 };
 
@@ -23,11 +23,25 @@ impl Translator<'_> {
             return Ok(());
         }
         let (space, address) = self.address(access.space, inst.sources[0]);
-        self.define(Action::Load(Access { space, ..access }), &inst.dests, access.ty, &[address]);
+        let access = Access { space, ..access };
+        if access.is_indivisible_pair() {
+            let sources =
+                [address, Source::Constant(0, Width::Wide), Source::Constant(0, Width::Wide)];
+            self.define(Action::Atomic(AtomicOp::Or, access), &inst.dests, access.ty, &sources);
+        } else if let Some(whole) = as_one_element(access) {
+            let [pair, low, high] =
+                [Width::Wide, Width::Narrow, Width::Narrow].map(|it| self.b.registers.fresh(it));
+            self.b.push(Action::Load(whole), &[pair], &[address]);
+            self.b.push(Action::Compute(Compute::Unpack(Type::B64)), &[low, high], &[pair.into()]);
+            self.assign(inst.dests[0], low.into(), access.ty);
+            self.assign(inst.dests[1], high.into(), access.ty);
+        } else {
+            self.define(Action::Load(access), &inst.dests, access.ty, &[address]);
+        }
         Ok(())
     }
 
-    pub(super) fn store(&mut self, access: Access, inst: &Instruction) -> Result<(), Diagnostic> {
+    pub(super) fn store(&mut self, mut access: Access, inst: &Instruction) -> Result<(), Diagnostic> {
         let values = inst.sources[1..].iter().map(|&value| self.exact(value, access.ty));
         let mut sources: Vec<Source> = values.collect();
         if let Some((words, offsets)) = self.fields(access, inst.sources[0]) {
@@ -36,8 +50,16 @@ impl Translator<'_> {
             });
         }
         let (space, address) = self.address(access.space, inst.sources[0]);
+        if let Some(whole) = as_one_element(access) {
+            let pair = self.b.compute(Compute::Pack(Type::B64), Width::Wide, &sources);
+            (access, sources) = (whole, vec![pair.into()]);
+        }
         sources.insert(0, address);
-        self.b.push(Action::Store(Access { space, ..access }), &[], &sources);
+        let action = match (Access { space, ..access }) {
+            access if access.is_indivisible_pair() => Action::Atomic(AtomicOp::Exch, access),
+            access => Action::Store(access),
+        };
+        self.b.push(action, &[], &sources);
         Ok(())
     }
 
@@ -47,8 +69,7 @@ impl Translator<'_> {
         access: Access,
         inst: &Instruction,
     ) -> Result<(), Diagnostic> {
-        let is_128_bits = access.count > 1 && access.ty.bits() == 64;
-        if is_128_bits || warplift_math::atomic_update(op, access.ty, Space::Global).is_none() {
+        if warplift_math::atomic_update(op, access.ty, Space::Global).is_none() {
             let message = "an atomic operation of this type is not supported";
             return Err(self.error(DiagnosticKind::Unsupported, message));
         }
@@ -105,7 +126,7 @@ impl Translator<'_> {
     }
 
     /// The space that an instruction really touches, and its address at that space's width.
-    fn address(&mut self, space: Space, base: Operand) -> (Space, Source) {
+    pub(super) fn address(&mut self, space: Space, base: Operand) -> (Space, Source) {
         let space = self.actual_space(space, base);
         let ty =
             if matches!(space, Space::Global | Space::Generic) { Type::U64 } else { Type::U32 };
@@ -142,4 +163,10 @@ impl Translator<'_> {
     fn bad_field(&self) -> Diagnostic {
         self.error(DiagnosticKind::Invalid, "the access is misaligned or outside its parameter")
     }
+}
+
+/// An ordered access to two words, as one of 64 bits: single-pass scans rely on its being whole.
+fn as_one_element(access: Access) -> Option<Access> {
+    let is_pair = access.ordering.is_strong() && access.ty.bits() == 32 && access.count == 2;
+    is_pair.then_some(Access { ty: Type::B64, count: 1, ..access })
 }

@@ -1,6 +1,7 @@
 //! Rewrites each function of the IR as flat code, leaving its calls for the linker.
 
 mod calls;
+mod clear;
 mod memory;
 mod operands;
 
@@ -175,6 +176,7 @@ impl Translator<'_> {
             Op::Compute(op) => self.compute(*op, instruction)?,
             Op::Load(access) => self.load(*access, instruction)?,
             Op::Store(access) => self.store(*access, instruction)?,
+            Op::Clear(word) => self.clear(*word, instruction),
             Op::Atomic(op, access) => self.atomic(*op, *access, instruction)?,
             Op::ToGeneric(space, ty) => self.rebase(ir::IntOp::Add, *space, *ty, instruction),
             Op::FromGeneric(space, ty) => self.rebase(ir::IntOp::Sub, *space, *ty, instruction),
