@@ -5,6 +5,7 @@ mod bad_input;
 mod demo;
 mod inspect;
 mod preload;
+mod producers;
 mod run;
 mod suites;
 mod support;
