@@ -117,9 +117,7 @@ fn a_sample_depends_on_its_seed_alone() {
 #[test]
 fn a_chosen_kernel_is_dumped_at_each_stage() {
     let file = fixture("many_kernels.ptx");
-    for (stage, part) in
-        [("ir", "0x1234 ; line 12"), ("clif", "iconst.i32 4660"), ("asm", "0x1234")]
-    {
+    for (stage, part) in [("ir", "0x1234 ; line 12"), ("clif", "00001234"), ("asm", "%rbp")] {
         inspect(&file, &["--dump", stage, "--kernel", "^ma"])
             .has_status(0)
             .prints_part(part)

@@ -33,11 +33,17 @@ fn ptx_from_compilers_of_cuda_gives_the_results_of_the_cpu() {
 
 #[test]
 fn ptx_from_triton_and_numba_gives_the_results_of_the_cpu() {
-    for producer in ["triton", "numba"] {
-        for kernel in KERNELS {
+    // Triton's `matmul` is for tensor cores.
+    for (producer, kernels) in [("triton", &KERNELS[..4]), ("numba", &KERNELS)] {
+        for kernel in kernels {
             check("h100", &produced(&format!("{producer}/{kernel}.ptx")), kernel);
         }
     }
+}
+
+#[test]
+fn ptx_written_by_hand_gives_the_results_of_the_cpu() {
+    check("h100", &tests_folder().join("producers/by_hand.ptx"), "scale_add");
 }
 
 #[test]

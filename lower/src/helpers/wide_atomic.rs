@@ -3,8 +3,7 @@
 //! Besides `atom.exch` and `atom.cas` these are ordered loads and stores, on whose wholeness
 //! single-pass scans rely. A store comes as an exchange, and a load as an `or` with zero.
 
-use std::arch::x86_64::{__m128i, cmpxchg16b};
-use std::sync::atomic::Ordering::SeqCst;
+use std::arch::asm;
 
 use warplift_ir::{Access, AtomicOp, Location};
 
@@ -52,18 +51,53 @@ impl Helper for WideAtomic {
 ///
 /// # Safety
 ///
-/// The address must be aligned and legal to touch.
-#[target_feature(enable = "avx,cmpxchg16b")]
-// LLVM would inline it into code that lacks the feature, and call libatomic there.
-#[inline(never)]
+/// The address must be aligned and legal to touch, and the host x86-64-v3.
 unsafe fn update(cell: *mut u128, change: impl Fn(u128) -> u128) -> u128 {
     loop {
+        let (low, high): (u64, u64);
         // SAFETY: the caller's promise. With AVX, an aligned load of 16 bytes is atomic.
-        let old = bytemuck::cast(unsafe { cell.cast::<__m128i>().read_volatile() });
+        unsafe {
+            asm!(
+                "vmovdqa {both}, [{cell}]",
+                "vmovq {low}, {both}",
+                "vpextrq {high}, {both}, 1",
+                cell = in(reg) cell,
+                both = out(xmm_reg) _,
+                low = out(reg) low,
+                high = out(reg) high,
+                options(nostack),
+            );
+        }
+        let old = u128::from(low) | u128::from(high) << 64;
         let new = change(old);
         // SAFETY: the caller's promise.
-        if new == old || unsafe { cmpxchg16b(cell, old, new, SeqCst, SeqCst) } == old {
+        if new == old || unsafe { compare_exchange(cell, old, new) } {
             return old;
         }
     }
+}
+
+/// Whether `cell` held `old`, and now holds `new`. The intrinsic for this needs libatomic unless
+/// the whole crate is compiled for `cmpxchg16b`.
+///
+/// # Safety
+///
+/// As for [`update`].
+unsafe fn compare_exchange(cell: *mut u128, old: u128, new: u128) -> bool {
+    let (low, high): (u64, u64);
+    // SAFETY: the caller's promise. LLVM reserves `rbx`, so it is borrowed and put back.
+    unsafe {
+        asm!(
+            "xchg rsi, rbx",
+            "lock cmpxchg16b [rdi]",
+            "mov rbx, rsi",
+            in("rdi") cell,
+            inout("rsi") new as u64 => _,
+            in("rcx") (new >> 64) as u64,
+            inout("rax") old as u64 => low,
+            inout("rdx") (old >> 64) as u64 => high,
+            options(nostack),
+        );
+    }
+    (low, high) == (old as u64, (old >> 64) as u64)
 }

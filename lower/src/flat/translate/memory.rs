@@ -3,8 +3,8 @@
 //! Every state space is a window of device memory, so a generic address is just a host address.
 
 use warplift_ir::{
-    Access, AtomicOp, Compute, Diagnostic, DiagnosticKind, Instruction, IntOp, MatrixOp, Operand, Relation,
-    Space, Symbol, Type,
+    Access, AtomicOp, Compute, Diagnostic, DiagnosticKind, Instruction, IntOp, MatrixOp, Operand,
+    Relation, Space, Symbol, Type,
 };
 
 use super::Translator;
@@ -41,7 +41,11 @@ impl Translator<'_> {
         Ok(())
     }
 
-    pub(super) fn store(&mut self, mut access: Access, inst: &Instruction) -> Result<(), Diagnostic> {
+    pub(super) fn store(
+        &mut self,
+        mut access: Access,
+        inst: &Instruction,
+    ) -> Result<(), Diagnostic> {
         let values = inst.sources[1..].iter().map(|&value| self.exact(value, access.ty));
         let mut sources: Vec<Source> = values.collect();
         if let Some((words, offsets)) = self.fields(access, inst.sources[0]) {
