@@ -61,6 +61,11 @@ fn api_programs_print_their_transcripts_with_a_shared_cudart() {
 }
 
 #[test]
+fn tensor_core_instructions_match_the_h100() {
+    check_isa(&["tensor"], 717);
+}
+
+#[test]
 fn control_flow_programs_match_the_h100() {
     check_isa(&["programs"], 300);
 }

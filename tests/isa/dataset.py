@@ -1,4 +1,4 @@
-"""A data directory: seeds.json, and what the GPU computed from them in forms.xz and programs.xz.
+"""A data directory: seeds.json, and what the GPU computed from them in an .xz for each suite.
 
 Each .xz holds one line of JSON (the index) followed by the results, back to back.
 """

@@ -1,4 +1,4 @@
-"""The two suites behind one interface: name the cases, build a launch, judge a result."""
+"""The suites behind one interface: name the cases, build a launch, judge a result."""
 
 import re
 import struct
@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 import programs
+import tensor
 from driver import Launch
 from forms import all_forms
 from forms.compare import EXAMPLES, compare
@@ -74,8 +75,7 @@ class Programs:
             return Verdict("")
         launch = self.launch(name)
         params = " ".join(f"{int.from_bytes(param, 'little'):#x}" for param in launch.params)
-        words = zip(struct.iter_unpack("<I", wanted), struct.iter_unpack("<I", got))
-        wrong = [(4 * n, want, have) for n, ((want,), (have,)) in enumerate(words) if want != have]
+        wrong = _wrong_words(wanted, got)
         lines = [
             f"{len(wrong)} words differ (grid {launch.grid}, block {launch.block}, params {params})"
         ]
@@ -86,4 +86,39 @@ class Programs:
         return Verdict("\n".join(lines))
 
 
-SUITES: dict[str, Callable[[int], Suite]] = {"forms": Forms, "programs": Programs}
+class Tensor:
+    reruns: tuple[bool, ...] = (False,)
+    group_limit = sys.maxsize
+
+    def __init__(self, seed: int) -> None:
+        self._seed = seed
+        self._cases = tensor.all_cases()
+
+    def candidates(self) -> list[str]:
+        return list(self._cases)
+
+    def group(self, name: str) -> str:
+        return name.partition(".")[0] + (".sp" if ".sp" in name else "")
+
+    def launch(self, name: str) -> Launch:
+        return self._cases[name].launch(self._seed)
+
+    def judge(self, name: str, wanted: bytes, got: bytes) -> Verdict:
+        if wanted == got:
+            return Verdict("")
+        wrong = _wrong_words(wanted, got)
+        record = len(wanted) // self.launch(name).grid[0]
+        blocks = sorted({offset // record for offset, _, _ in wrong})
+        lines = [f"{len(wrong)} words differ, in blocks {blocks}"]
+        for offset, want, have in wrong[:EXAMPLES]:
+            lines.append(f"  output+{offset}: wanted {want:#010x}; got {have:#010x}")
+        return Verdict("\n".join(lines))
+
+
+def _wrong_words(wanted: bytes, got: bytes) -> list[tuple[int, int, int]]:
+    """The offset and both values of each."""
+    words = zip(struct.iter_unpack("<I", wanted), struct.iter_unpack("<I", got))
+    return [(4 * n, want, have) for n, ((want,), (have,)) in enumerate(words) if want != have]
+
+
+SUITES: dict[str, Callable[[int], Suite]] = {"forms": Forms, "programs": Programs, "tensor": Tensor}

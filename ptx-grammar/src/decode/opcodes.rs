@@ -16,9 +16,9 @@ type Decode = fn(&mut Decoder) -> Result<()>;
 /// The opcodes that the IR cannot express in any form.
 #[rustfmt::skip]
 const REFUSED: &[&str] = &[
-    "alloca", "clusterlaunchcontrol", "cp", "getctarank", "istypep", "ldmatrix", "mapa", "mbarrier",
-    "mma", "movmatrix", "multimem", "stackrestore", "stacksave", "stmatrix", "suld", "suq", "sured",
-    "sust", "tcgen05", "tensormap", "tex", "tld4", "txq", "wgmma",
+    "alloca", "clusterlaunchcontrol", "cp", "getctarank", "istypep", "mapa", "mbarrier",
+    "multimem", "stackrestore", "stacksave", "suld", "suq", "sured",
+    "sust", "tcgen05", "tensormap", "tex", "tld4", "txq",
 ];
 
 /// The modifiers that take a supported opcode beyond the IR.
@@ -28,12 +28,12 @@ fn refused_modifiers(opcode: &str) -> &'static [&'static str] {
         "addc" | "subc" | "madc" => &["sat"],
         "barrier" => &["cluster"],
         "cvt" => &["rs", "e2m1x2", "e2m3x2", "e3m2x2", "ue8m0x2", "s2f6x2"],
+        "ldmatrix" => &["m16n16", "m8n16"],
+        "mma" => &["block_scale", "kind::f8f6f4"],
         "red" => &["async"],
         "redux" => &["f32"],
         "st" => &["async"],
-        "wmma" => &[
-            "bf16", "tf32", "f64", "s32", "s8", "u8", "s4", "u4", "b1", "m16n16k8", "satfinite",
-        ],
+        "stmatrix" => &["m16n8"],
         _ => &[],
     }
 }
@@ -107,6 +107,7 @@ const SUPPORTED: &[(&str, Decode)] = &[
     ("griddepcontrol", hint::griddepcontrol),
     ("isspacep", address::isspacep),
     ("ld", memory::ld),
+    ("ldmatrix", matrix::ldmatrix),
     ("ldu", memory::ldu),
     ("lg2", |cx| float::approximation(cx, FloatOp::Log2)),
     ("lop3", bits::lop3),
@@ -117,7 +118,9 @@ const SUPPORTED: &[(&str, Decode)] = &[
     ("max", |cx| integer::extremum(cx, IntOp::Max, IntOp::MaxRelu)),
     ("membar", fence::membar),
     ("min", |cx| integer::extremum(cx, IntOp::Min, IntOp::MinRelu)),
+    ("mma", matrix::mma),
     ("mov", moves::mov),
+    ("movmatrix", matrix::movmatrix),
     ("mul", integer::mul),
     ("mul24", integer::mul24),
     ("nanosleep", sync::nanosleep),
@@ -148,6 +151,7 @@ const SUPPORTED: &[(&str, Decode)] = &[
     ("slct", compare::slct),
     ("sqrt", float::sqrt),
     ("st", memory::st),
+    ("stmatrix", matrix::stmatrix),
     ("sub", integer::sub),
     ("subc", |cx| carry::sub(cx, CarryIn::Flag)),
     ("szext", bits::szext),
@@ -178,6 +182,7 @@ const SUPPORTED: &[(&str, Decode)] = &[
     ("vsub", |cx| video::scalar(cx, Verb::Sub)),
     ("vsub2", |cx| video::simd(cx, Verb::Sub, 2)),
     ("vsub4", |cx| video::simd(cx, Verb::Sub, 4)),
+    ("wgmma", matrix::wgmma),
     ("wmma", matrix::wmma),
     ("xor", |cx| bits::logic(cx, IntOp::Xor, 2)),
 ];

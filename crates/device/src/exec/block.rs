@@ -11,6 +11,10 @@ use crate::memory::Scratch;
 const WARP_SIZE: u32 = 32;
 const BARRIERS: usize = 16;
 
+/// Each warpgroup has a barrier of its own, after those that a kernel can name.
+const WARPGROUPS: usize = 8;
+const WARPGROUP_WARPS: usize = 4;
+
 /// How many times a block's warps may yield before the block makes way for another.
 const PATIENCE: u32 = 4;
 
@@ -59,7 +63,7 @@ struct Resident {
     waits: Vec<(BarrierKind, Location)>,
     alive: Warps,
     runnable: Warps,
-    barriers: [Barrier; BARRIERS],
+    barriers: [Barrier; BARRIERS + WARPGROUPS],
     /// The barriers at which any warp has arrived.
     open_barriers: u32,
 }
@@ -184,8 +188,14 @@ impl Resident {
                 Fault::at(FaultKind::IllegalInstruction, arrival.location, detail.to_owned());
             return Err(self.fault(warp, fault));
         }
+        let (number, expected) = match arrival.kind {
+            BarrierKind::Warpgroup => {
+                (BARRIERS + warp / WARPGROUP_WARPS, Some(WARPGROUP_WARPS as u32 * WARP_SIZE))
+            }
+            _ => (number, arrival.expected.filter(|&count| count != 0)),
+        };
         let barrier = &mut self.barriers[number];
-        barrier.expected = arrival.expected.filter(|&count| count != 0);
+        barrier.expected = expected;
         barrier.arrivals += 1;
         barrier.threads += arrival.threads;
         barrier.ayes += arrival.ayes;
@@ -212,7 +222,7 @@ impl Resident {
             self.warps[warp].release(match self.waits[warp].0 {
                 BarrierKind::All => u32::from(ayes == threads),
                 BarrierKind::Any => u32::from(ayes != 0),
-                BarrierKind::Count | BarrierKind::Sync | BarrierKind::Arrive => ayes,
+                _ => ayes,
             });
         }
         self.runnable |= waiting;
@@ -229,10 +239,13 @@ impl Resident {
     fn deadlock(&self) -> Box<BlockFault> {
         let describe = |number: usize| {
             members(self.barriers[number].waiting).map(move |warp| {
-                format!(
-                    "warp {warp} waits at barrier {number} on PTX line {}",
-                    self.waits[warp].1.line
-                )
+                let (kind, Location { line, .. }) = self.waits[warp];
+                match kind {
+                    BarrierKind::Warpgroup => {
+                        format!("warp {warp} waits for its warpgroup on PTX line {line}")
+                    }
+                    _ => format!("warp {warp} waits at barrier {number} on PTX line {line}"),
+                }
             })
         };
         let waits: Vec<String> = members(self.open_barriers).flat_map(describe).collect();

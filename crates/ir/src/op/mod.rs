@@ -5,11 +5,13 @@
 
 mod arithmetic;
 mod call;
+mod matrix;
 mod memory;
 mod sync;
 
 pub use arithmetic::*;
 pub use call::*;
+pub use matrix::*;
 pub use memory::*;
 pub use sync::*;
 
@@ -40,7 +42,7 @@ pub enum Op {
     Barrier(Barrier),
     /// An exchange among the lanes of a warp. The last source is the member mask.
     Collective(Collective),
-    /// `wmma`, which a whole warp executes together.
+    /// A matrix instruction, which a whole warp executes together.
     Matrix(MatrixOp),
     /// `activemask`: `d =`.
     ActiveMask,

@@ -1,97 +1,86 @@
-//! `wmma` on `.f16` matrices with `.f16` or `.f32` accumulators, as an H100 computes it.
+//! The tensor cores of an H100.
 //!
-//! A fragment is a slice of registers: eight, or four for an `.f16` accumulator. Every function
-//! here panics on a shape other than `m16n16k16`, `m32n8k16` and `m8n32k16`, or a slice that is
-//! too short.
+//! A fragment is a slice of registers, in which a 64-bit register takes two places. The functions
+//! here expect shapes and types that PTX allows, and panic on others or on too short a slice.
 
+mod double;
+mod float;
+mod integer;
 mod layout;
-mod product;
+mod quarters;
+mod sparse;
+mod sum;
+mod tile;
+mod transpose;
 
-use bytemuck::{must_cast, must_cast_ref};
-use warplift_ir::{MatrixShape, Type};
+use warplift_ir::{MatrixElement, MatrixFamily, MatrixProduct, ProductMode};
 
-pub use layout::{lines, load, store};
+pub use tile::{lines, load, store};
+pub use transpose::transpose;
 
-use crate::float::element::{Element, Half, Single};
-use crate::lanes::{WARP_SIZE, host_is_supported};
-use layout::{Block, Plan};
-use product::{Columns, Precision, Rows};
+use crate::lanes::{Function, WARP_SIZE, host_is_supported};
+use layout::{Factors, Plan};
+use sparse::Expanded;
 
 /// One register of a fragment, in every lane.
-type Register = [u32; WARP_SIZE];
+pub type Register = [u32; WARP_SIZE];
 
-/// Computes `D = A B + C`.
-///
-/// # Panics
-///
-/// If the host lacks AVX2, FMA or F16C.
-pub fn multiply(
-    shape: MatrixShape,
-    d_type: Type,
-    c_type: Type,
-    a: &[Register],
-    b: &[Register],
-    c: &[Register],
-    d: &mut [Register],
-) {
-    assert!(host_is_supported(), "wmma needs a host with AVX2, FMA and F16C");
-    let plan = Plan::of(shape);
-    let factors = if plan.is_transposed { [b, a] } else { [a, b] };
-    // SAFETY: the host's features were just checked.
-    unsafe { multiply_blocks(plan, d_type, c_type, factors, c, d) }
+/// What one warp holds of a product's operands. For `wgmma` that is 16 rows, and all of B.
+#[derive(Clone, Copy)]
+pub struct Fragments<'a> {
+    /// The left factor.
+    pub a: &'a [Register],
+    /// The right factor. `wgmma` orders it as `mma` would, eight columns after eight.
+    pub b: &'a [Register],
+    /// The addend.
+    pub c: &'a [Register],
+    /// Where the elements of a sparse A belong.
+    pub metadata: Option<&'a Register>,
 }
 
-#[target_feature(enable = "avx2,fma,f16c")]
-fn multiply_blocks(
-    plan: &Plan,
-    d_type: Type,
-    c_type: Type,
-    [left, right]: [&[Register]; 2],
-    c: &[Register],
-    d: &mut [Register],
-) {
-    // With mixed types, the tensor core works in `.f32` and the other side is converted.
-    let is_half = d_type == Type::F16 && c_type == Type::F16;
-    let precision = if is_half { Precision::Half } else { Precision::Single };
-    let mut index = 0;
-    for &[low, high] in plan.right {
-        let columns = Columns::new([&right[low], &right[high]]);
-        for &[low, high] in plan.left {
-            let rows = Rows::new([&left[low], &left[high]]);
-            let addends = read_accumulator(c, c_type, index);
-            let sums = product::multiply_add(&rows, &columns, &addends, precision);
-            write_accumulator(d, d_type, index, &sums);
-            index += 1;
-        }
+/// Computes `D = A B + C` for one instruction.
+pub struct Multiplier {
+    product: MatrixProduct,
+    plan: Plan,
+    /// The step of an `.f64` product.
+    fma: Option<Function>,
+}
+
+impl Multiplier {
+    /// # Panics
+    ///
+    /// If the host lacks AVX2, FMA or F16C.
+    pub fn new(product: MatrixProduct) -> Multiplier {
+        assert!(host_is_supported(), "a matrix product needs a host with AVX2, FMA and F16C");
+        let fma = match product.mode {
+            ProductMode::Rounded(rounding) => double::fma(rounding),
+            _ => None,
+        };
+        Multiplier { product, plan: Plan::new(product.family, product.shape, product.a), fma }
     }
-}
 
-#[inline(always)]
-fn read_accumulator(fragment: &[Register], ty: Type, index: usize) -> Block<f32> {
-    let mut values = [0.0; 2 * WARP_SIZE];
-    if ty == Type::F16 {
-        for (value, &bits) in
-            values.iter_mut().zip(must_cast_ref::<_, Block<u16>>(&fragment[index]))
-        {
-            *value = Half::widen(bits.into());
+    /// Fills `d` with the warp's part of the result.
+    pub fn run(&self, fragments: Fragments<'_>, d: &mut [Register]) {
+        let (product, plan) = (&self.product, &self.plan);
+        let Fragments { a, b, c, metadata } = fragments;
+        if let MatrixFamily::Quarters { a_is_row_major, b_is_row_major } = product.family {
+            return quarters::multiply(product, [a_is_row_major, !b_is_row_major], fragments, d);
         }
-    } else {
-        values = must_cast(layout::interleave(&fragment[2 * index], &fragment[2 * index + 1]));
-    }
-    values
-}
-
-#[inline(always)]
-fn write_accumulator(fragment: &mut [Register], ty: Type, index: usize, values: &Block<f32>) {
-    let (pairs, _) = values.as_chunks::<2>();
-    if ty == Type::F16 {
-        for (lane, &[low, high]) in fragment[index].iter_mut().zip(pairs) {
-            *lane = Half::narrow(high) << 16 | Half::narrow(low);
-        }
-    } else {
-        let [even, odd] = fragment[2 * index..].first_chunk_mut().expect("eight registers");
-        for ((even, odd), &[first, second]) in even.iter_mut().zip(odd).zip(pairs) {
-            (*even, *odd) = (Single::narrow(first), Single::narrow(second));
+        let expanded;
+        let factors = match product.selector.zip(metadata) {
+            Some((selector, metadata)) => {
+                expanded = Expanded::new(product.a, plan, a, metadata, selector.into());
+                Factors { left: &expanded.values, right: b, kept: Some(&expanded.kept) }
+            }
+            None if plan.is_transposed => Factors { left: b, right: a, kept: None },
+            None => Factors { left: a, right: b, kept: None },
+        };
+        match (&self.fma, product.d) {
+            (Some(fma), _) => double::multiply(&**fma, plan, factors, c, d),
+            // SAFETY: `new` checked the host's features.
+            (_, MatrixElement::S32) => unsafe { integer::multiply(product, plan, factors, c, d) },
+            // SAFETY: as above.
+            _ => unsafe { float::multiply(product, plan, factors, c, d) },
         }
     }
 }

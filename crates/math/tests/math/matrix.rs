@@ -1,7 +1,10 @@
 //! `wmma` against an H100's results, unless a test names the H200, which has the same chip.
 
-use warplift_ir::{MatrixAccess, MatrixRole, MatrixShape, Space, Type};
-use warplift_math::matrix;
+use warplift_ir::MatrixElement::{self, F16, F32};
+use warplift_ir::{
+    MatrixAccess, MatrixFamily, MatrixProduct, MatrixRole, MatrixShape, ProductMode, Space,
+};
+use warplift_math::matrix::{self, Fragments, Multiplier};
 
 use crate::{function, hex, mix};
 
@@ -11,14 +14,19 @@ const WIDE: MatrixShape = MatrixShape { m: 8, n: 32, k: 16 };
 
 type Fragment = [[u32; 32]; 8];
 
-fn access(role: MatrixRole, shape: MatrixShape, is_row_major: bool, ty: Type) -> MatrixAccess {
+fn access(
+    role: MatrixRole,
+    shape: MatrixShape,
+    is_row_major: bool,
+    ty: MatrixElement,
+) -> MatrixAccess {
     MatrixAccess { role, shape, is_row_major, ty, space: Space::Global, offset: 0 }
 }
 
 /// The tile whose element in a row and a column is `element(row, column)`.
 fn tile(access: &MatrixAccess, element: impl Fn(usize, usize) -> u32) -> Vec<u8> {
     let (lines, line_bytes) = matrix::lines(access);
-    let size = access.ty.bytes() as usize;
+    let size = access.ty.bits() / 8;
     let mut tile = Vec::new();
     for line in 0..lines {
         for at in 0..line_bytes / size {
@@ -38,18 +46,28 @@ fn load(access: MatrixAccess, element: impl Fn(usize, usize) -> u32) -> Fragment
 /// D, row by row.
 fn product(
     shape: MatrixShape,
-    [d_type, c_type]: [Type; 2],
+    [d_type, c_type]: [MatrixElement; 2],
     a: impl Fn(usize, usize) -> u32,
     b: impl Fn(usize, usize) -> u32,
     c: impl Fn(usize, usize) -> u32,
 ) -> Vec<u32> {
-    let a = load(access(MatrixRole::A, shape, true, Type::F16), a);
-    let b = load(access(MatrixRole::B, shape, false, Type::F16), b);
+    let a = load(access(MatrixRole::A, shape, true, F16), a);
+    let b = load(access(MatrixRole::B, shape, false, F16), b);
     let c = load(access(MatrixRole::Accumulator, shape, true, c_type), c);
     let mut d = [[0; 32]; 8];
-    matrix::multiply(shape, d_type, c_type, &a, &b, &c, &mut d);
+    let product = MatrixProduct {
+        family: MatrixFamily::Wmma,
+        shape,
+        d: d_type,
+        a: F16,
+        b: F16,
+        c: c_type,
+        mode: ProductMode::Plain,
+        selector: None,
+    };
+    Multiplier::new(product).run(Fragments { a: &a, b: &b, c: &c, metadata: None }, &mut d);
 
-    let size = d_type.bytes() as usize;
+    let size = d_type.bits() / 8;
     let mut tile = vec![0; 256 * size];
     matrix::store(&access(MatrixRole::Accumulator, shape, true, d_type), &d, &mut tile);
     let little_endian = |bytes: &[u8]| bytes.iter().rfold(0, |x, &byte| x << 8 | u32::from(byte));
@@ -58,7 +76,7 @@ fn product(
 
 /// Checks one dot product, written `d = c + a*b a*b...` in hex, in every element of every shape.
 #[track_caller]
-fn check_sum(types: [Type; 2], sum: &str) {
+fn check_sum(types: [MatrixElement; 2], sum: &str) {
     let words: Vec<_> = sum.split([' ', '=', '+', '*']).filter(|word| !word.is_empty()).collect();
     let word = |index: usize| words.get(index).map_or(0, |word| hex(word) as u32);
     for shape in [SQUARE, TALL, WIDE] {
@@ -89,7 +107,7 @@ fn single_sums_are_cut_as_the_tensor_core_cuts_them() {
         "7f7fffff = 7f7fffff + 7800*7800 7800*7800",
         "ff800000 = ff800000 + 3c00*3c00",
     ] {
-        check_sum([Type::F32; 2], sum);
+        check_sum([F32; 2], sum);
     }
 }
 
@@ -106,7 +124,7 @@ fn half_sums_are_rounded_as_the_tensor_core_rounds_them() {
         "7c00 = 7bff + 7800*7800 7800*7800",
         "fc00 = fc00 + 3c00*3c00",
     ] {
-        check_sum([Type::F16; 2], sum);
+        check_sum([F16; 2], sum);
     }
 }
 
@@ -116,26 +134,26 @@ fn a_sum_may_need_33_bits() {
     let sum = "428348dd = 3fdf3601 + \
         3fff*3fff 3fff*3ffe 3ffe*3ffe 3ffe*3ffe 3fff*3ffe 3ffe*3fff 3fff*3ffe 3ffe*3fff \
         3ffe*3ffe 3fff*3ffe 3ffe*3fff 3ffe*3fff 3fff*3fff 3ffe*3ffe 3ffe*3ffe 3ffe*3ffe";
-    check_sum([Type::F32; 2], sum);
+    check_sum([F32; 2], sum);
 }
 
 /// From an H200.
 #[test]
 fn mixed_accumulators_are_summed_as_singles() {
-    check_sum([Type::F32, Type::F16], "bfb978a0 = 2c00 + a146*cc90 4ca9*a800 4600*b1f5");
-    check_sum([Type::F16, Type::F32], "4bd8 = 41782aeb + 1800*b800 b000*2140 9c00*d1d3");
-    check_sum([Type::F16, Type::F32], "8000 = 23607183 + 0400*8c00");
+    check_sum([F32, F16], "bfb978a0 = 2c00 + a146*cc90 4ca9*a800 4600*b1f5");
+    check_sum([F16, F32], "4bd8 = 41782aeb + 1800*b800 b000*2140 9c00*d1d3");
+    check_sum([F16, F32], "8000 = 23607183 + 0400*8c00");
 }
 
 /// From an H200.
 #[test]
 fn a_half_sum_that_underflows_is_positive() {
-    check_sum([Type::F16; 2], "0000 = 0000 + 8c03*8120 8406*0836");
+    check_sum([F16; 2], "0000 = 0000 + 8c03*8120 8406*0836");
 }
 
 /// A value with a random sign and fraction, and an exponent within `spread` of zero.
-fn random(ty: Type, seed: u32, spread: u32) -> u32 {
-    let (fraction_bits, bias) = if ty == Type::F16 { (10, 15) } else { (23, 127) };
+fn random(ty: MatrixElement, seed: u32, spread: u32) -> u32 {
+    let (fraction_bits, bias) = if ty == F16 { (10, 15) } else { (23, 127) };
     let kept = 1 << (ty.bits() - 1) | ((1 << fraction_bits) - 1);
     mix(seed) & kept | (bias + mix(!seed) % (2 * spread + 1) - spread) << fraction_bits
 }
@@ -143,20 +161,20 @@ fn random(ty: Type, seed: u32, spread: u32) -> u32 {
 #[test]
 fn random_products_have_the_hardwares_digests() {
     for (ty, spread, digest) in [
-        (Type::F32, 0, 0x3115_0cb5_e681_928e),
-        (Type::F32, 2, 0xb43f_dc63_5784_1b1f),
-        (Type::F32, 6, 0xb7cf_5744_cd66_1823),
-        (Type::F16, 0, 0x4b22_b345_ce8e_6ed2),
-        (Type::F16, 2, 0x1e2c_0655_6829_ba8e),
-        (Type::F16, 6, 0x4f28_7fc5_0b80_f362),
+        (F32, 0, 0x3115_0cb5_e681_928e),
+        (F32, 2, 0xb43f_dc63_5784_1b1f),
+        (F32, 6, 0xb7cf_5744_cd66_1823),
+        (F16, 0, 0x4b22_b345_ce8e_6ed2),
+        (F16, 2, 0x1e2c_0655_6829_ba8e),
+        (F16, 6, 0x4f28_7fc5_0b80_f362),
     ] {
         // The hardware multiplied sixteen tiles of 16 by 8, and drew 40 values for each row.
         let results = (0..16).flat_map(|tile| {
             let draw = |ty, row: usize, index: usize| {
                 random(ty, (spread << 20) + (40 * (16 * tile + row) + index) as u32, spread)
             };
-            let a = |row, k| draw(Type::F16, row, 2 * k);
-            let b = |k, column| draw(Type::F16, 8 + column, 2 * k + 1);
+            let a = |row, k| draw(F16, row, 2 * k);
+            let b = |k, column| draw(F16, 8 + column, 2 * k + 1);
             let mut d = product(TALL, [ty; 2], a, b, |row, column| draw(ty, row, 32 + column));
             d.truncate(16 * 8);
             d
@@ -174,10 +192,9 @@ fn fragments_hold_their_elements_in_the_hardwares_order() {
         (TALL, 0x7d18_6528_3d88_f825),
         (WIDE, 0xcc32_79b5_ea33_0a25),
     ] {
-        let a = load(access(MatrixRole::A, shape, true, Type::F16), |row, k| half(16 * row + k));
-        let b =
-            load(access(MatrixRole::B, shape, false, Type::F16), |k, column| half(16 * column + k));
-        let c = load(access(MatrixRole::Accumulator, shape, true, Type::F32), |row, column| {
+        let a = load(access(MatrixRole::A, shape, true, F16), |row, k| half(16 * row + k));
+        let b = load(access(MatrixRole::B, shape, false, F16), |k, column| half(16 * column + k));
+        let c = load(access(MatrixRole::Accumulator, shape, true, F32), |row, column| {
             (usize::from(shape.n) * row + column) as u32
         });
         let indices = (0..32).flat_map(|lane| {
@@ -195,9 +212,7 @@ fn a_fragment_does_not_depend_on_the_layout_in_memory() {
     use MatrixRole::*;
     let element = |row: usize, column: usize| mix((32 * row + column) as u32);
     for shape in [SQUARE, TALL, WIDE] {
-        for (role, ty) in
-            [(A, Type::F16), (B, Type::F16), (Accumulator, Type::F16), (Accumulator, Type::F32)]
-        {
+        for (role, ty) in [(A, F16), (B, F16), (Accumulator, F16), (Accumulator, F32)] {
             let layouts = [true, false].map(|is_row_major| access(role, shape, is_row_major, ty));
             let fragment = load(layouts[0], element);
             assert_eq!(load(layouts[1], element), fragment, "{role:?} of {shape:?}");
@@ -218,7 +233,7 @@ fn every_shape_multiplies_small_integers_exactly() {
         |salt, i: usize, j: usize| (mix(salt + 32 * i as u32 + j as u32) % 9).cast_signed() - 4;
     let [a, b, c] = [0, 1024, 2048].map(|salt| move |i, j| value(salt, i, j));
     for shape in [SQUARE, TALL, WIDE] {
-        let types = [Type::F32, Type::F16];
+        let types = [F32, F16];
         let d =
             product(shape, types, |i, k| half(a(i, k)), |k, j| half(b(k, j)), |i, j| half(c(i, j)));
         for (index, bits) in d.into_iter().enumerate() {

@@ -86,13 +86,13 @@ impl Translator<'_> {
 
     pub(super) fn matrix(&mut self, mut op: MatrixOp, inst: &Instruction) {
         let mut sources = Vec::new();
-        if let MatrixOp::Load(access) | MatrixOp::Store(access) = &mut op {
-            let (space, address) = self.address(access.space, inst.sources[0]);
-            access.space = space;
+        if let Some(space) = op.space_mut() {
+            let address;
+            (*space, address) = self.address(*space, inst.sources[0]);
             sources.push(address);
         }
         let rest = &inst.sources[sources.len()..];
-        sources.extend(rest.iter().map(|&operand| self.source(operand, Type::B32)));
+        sources.extend(rest.iter().map(|&operand| self.source(operand, Type::B64)));
         self.b.push(Action::Matrix(op), &self.dests(inst), &sources);
     }
 

@@ -1,0 +1,117 @@
+//! Multiplying matrices: `wmma.mma`, `mma` and `wgmma.mma_async`.
+
+use smallvec::SmallVec;
+use warplift_ir::{Location, MatrixMajor, MatrixProduct, MatrixRole, Space};
+use warplift_math::matrix::{Fragments, Multiplier, Register};
+
+use super::descriptor::Descriptor;
+use super::transfer::ROWS;
+use super::{WarpOp, places, read, write};
+use crate::Fault;
+use crate::frame::window_index;
+use crate::helpers::{Context, Operands};
+use crate::lanes::WARP_SIZE;
+
+/// The registers of A, B and C. For a factor in shared memory, those that it would take.
+fn counts(product: &MatrixProduct) -> [usize; 3] {
+    use MatrixRole::*;
+    [(A, product.a), (B, product.b), (Accumulator, product.c)]
+        .map(|(role, ty)| product.registers(role, ty))
+}
+
+/// Room for the operands of `wmma.mma` or `mma`, and for those of `wgmma`.
+type Small = SmallVec<[Register; 32]>;
+type Large = SmallVec<[Register; 128]>;
+
+/// A product whose matrices are all in registers.
+pub(super) struct Multiply {
+    product: MatrixProduct,
+    multiplier: Multiplier,
+    counts: [usize; 3],
+}
+
+impl Multiply {
+    pub fn new(product: MatrixProduct) -> Multiply {
+        Multiply { product, multiplier: Multiplier::new(product), counts: counts(&product) }
+    }
+}
+
+impl WarpOp for Multiply {
+    #[inline(always)]
+    fn run(&self, cx: &mut Context<'_>, operands: &Operands) -> Result<(), Box<Fault>> {
+        // All four matrices have registers of one width.
+        let ty = self.product.d;
+        let (mut sources, mut d) = (Small::new(), Small::new());
+        read(&cx.registers, &operands.sources, ty, &mut sources);
+        let (a, rest) = sources.split_at(self.counts[0] * places(ty));
+        let (b, rest) = rest.split_at(self.counts[1] * places(ty));
+        let (c, metadata) = rest.split_at(self.counts[2] * places(ty));
+        d.resize(operands.dests.len() * places(ty), Register::default());
+        self.multiplier.run(Fragments { a, b, c, metadata: metadata.first() }, &mut d);
+        write(&mut cx.registers, &operands.dests, ty, &d);
+        Ok(())
+    }
+}
+
+/// One warp's sixteen rows of a `wgmma`.
+pub(super) struct MultiplyShared {
+    inner: Multiply,
+    a: Option<MatrixMajor>,
+    b: MatrixMajor,
+    at: Location,
+}
+
+impl MultiplyShared {
+    const WARPS: usize = 4;
+
+    pub fn new(
+        product: MatrixProduct,
+        a: Option<MatrixMajor>,
+        b: MatrixMajor,
+        at: Location,
+    ) -> Self {
+        MultiplyShared { inner: Multiply::new(product), a, b, at }
+    }
+}
+
+impl WarpOp for MultiplyShared {
+    #[inline(always)]
+    fn run(&self, cx: &mut Context<'_>, operands: &Operands) -> Result<(), Box<Fault>> {
+        let Multiply { product, multiplier, counts: [a_count, b_count, c_count] } = &self.inner;
+        let shared = window_index(Space::Shared).expect("shared memory is a window");
+        let shared = cx.registers.header().windows[shared];
+        let registers = &mut cx.registers;
+        let (a_sources, rest) =
+            operands.sources.split_at(if self.a.is_some() { 1 } else { *a_count });
+        let [b_source, rest @ .., uses_c] = rest else { unreachable!("wgmma has these operands") };
+        let (c_sources, metadata) = rest.split_at(*c_count);
+        let (mut a, mut b, mut c, mut d) = (Small::new(), Large::new(), Large::new(), Large::new());
+
+        if let Some(major) = self.a {
+            let descriptor = Descriptor::new(registers.lane(&a_sources[0], 0), major);
+            let warp = cx.first_thread.index as usize / WARP_SIZE % Self::WARPS;
+            for index in 0..*a_count {
+                a.push(descriptor.read(shared, [2 * warp + index % 2, index / 2], self.at)?);
+            }
+        } else {
+            read(registers, a_sources, product.a, &mut a);
+        }
+        let descriptor = Descriptor::new(registers.lane(b_source, 0), self.b);
+        let strips = usize::from(product.shape.n) / ROWS;
+        for strip in 0..strips {
+            for step in 0..b_count / strips {
+                b.push(descriptor.read(shared, [strip, step], self.at)?);
+            }
+        }
+        match registers.lane(uses_c, 0) {
+            0 => c.resize(*c_count, Register::default()),
+            _ => read(registers, c_sources, product.c, &mut c),
+        }
+        let metadata = metadata.first().map(|held| registers.narrow(held));
+
+        d.resize(*c_count, Register::default());
+        multiplier.run(Fragments { a: &a, b: &b, c: &c, metadata: metadata.as_ref() }, &mut d);
+        write(registers, &operands.dests, product.d, &d);
+        Ok(())
+    }
+}
