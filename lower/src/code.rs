@@ -78,6 +78,12 @@ impl Code {
         (start + u64::from(dynamic_bytes)).next_multiple_of(128)
     }
 
+    /// How far apart the shared memories of a cluster's blocks are. A pointer to the end of one
+    /// is not a pointer into the next.
+    pub fn cluster_stride(&self, dynamic_bytes: u32) -> u64 {
+        (self.shared_bytes(dynamic_bytes) + 1).next_power_of_two()
+    }
+
     /// The size of a warp's local memory.
     pub fn local_bytes(&self) -> u64 {
         self.flat.memory.lane_stride(Space::Local) * WARP_SIZE as u64
@@ -158,7 +164,9 @@ fn preset_shape(flat: &Flat, block: [u32; 3], reg: Reg, preset: Preset) -> Shape
             };
             Shape::fitting(&(0..warps_in(block)).map(values).collect::<Vec<_>>(), ty)
         }
-        Preset::Special(_) | Preset::WindowSize(_) => Shape::uniform(flat.width(reg)),
+        Preset::Special(_) | Preset::WindowSize(_) | Preset::ClusterStrideBits => {
+            Shape::uniform(flat.width(reg))
+        }
     }
 }
 
@@ -185,9 +193,10 @@ pub(crate) fn thread_value(special: Special, block: [u32; 3], thread: u32) -> Op
         Special::LanemaskLe => below | own,
         Special::LanemaskGe => !below,
         Special::LanemaskGt => !(below | own),
-        Special::ReservedSmemOffsetBegin | Special::ReservedSmemOffset(0) => 0,
-        Special::ReservedSmemOffset(_) => 64,
-        Special::ReservedSmemOffsetEnd | Special::ReservedSmemOffsetCap => RESERVED_SHARED_BYTES,
+        // As an H100 gives them.
+        Special::ReservedSmemOffsetBegin | Special::ReservedSmemOffset(_) => 0,
+        Special::ReservedSmemOffsetEnd => 288,
+        Special::ReservedSmemOffsetCap => RESERVED_SHARED_BYTES,
         _ => return None,
     })
 }

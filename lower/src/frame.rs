@@ -28,6 +28,10 @@ pub(crate) struct Header {
     pub last_page: u64,
     /// In the order of [`WINDOWS`].
     pub windows: [Window; 4],
+    /// The shared memories of the cluster's blocks, with the gaps between them.
+    pub cluster: Window,
+    /// How far apart they are: a power of two.
+    pub cluster_stride: u64,
 }
 
 /// Where a state space lies in device memory. For local memory, that of lane 0.

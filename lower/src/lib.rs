@@ -26,4 +26,4 @@ pub use host::{Host, SystemCall, Thread};
 pub use kernel::{Image, Kernel, function_address};
 pub use listing::Stage;
 pub use memory_map::{MemoryMap, PAGE_BYTES};
-pub use warp::{Arrival, Bindings, Stop, Warp};
+pub use warp::{Arrival, Bindings, Stop, Wait, Warp};

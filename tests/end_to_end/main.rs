@@ -7,6 +7,7 @@ mod inspect;
 mod preload;
 mod producers;
 mod run;
+mod stalls;
 mod suites;
 mod support;
 mod takeover;

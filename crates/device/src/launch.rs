@@ -38,6 +38,8 @@ impl Shape {
 pub struct KernelLaunch {
     function: Arc<Function>,
     shape: Shape,
+    /// The size of its clusters, whether the launch or the kernel gave it.
+    cluster: Option<[u32; 3]>,
     params: Vec<u8>,
     resident_blocks: u32,
 }
@@ -50,8 +52,10 @@ impl KernelLaunch {
         shape: Shape,
         params: Vec<u8>,
     ) -> Result<KernelLaunch> {
-        let Shape { grid, block, dynamic_shared_bytes, .. } = shape;
+        let Shape { block, dynamic_shared_bytes, .. } = shape;
         let declared = function.declaration();
+        let cluster = function.cluster(gpu, shape.cluster)?;
+        let grid = grid_in_blocks(declared, shape.grid);
         let max_grid = [MaxGridDimX, MaxGridDimY, MaxGridDimZ].map(|limit| gpu.limit(limit));
         ensure(is_within(grid, max_grid), "a side of the grid is zero or too long")?;
         let threads = block_threads(gpu, block)?;
@@ -72,13 +76,10 @@ impl KernelLaunch {
         if shape.is_cooperative && blocks > resident_blocks.into() {
             return Err(Error::CooperativeLaunchTooLarge { blocks, resident: resident_blocks });
         }
-        if let Some(cluster) = shape.cluster {
+        if let Some(cluster) = cluster {
             function.check_cluster(gpu, grid, cluster)?;
-            if volume(cluster) > 1 {
-                return Err(Error::Unsupported("launches in clusters of more than one block"));
-            }
         }
-        Ok(KernelLaunch { function, shape, params, resident_blocks })
+        Ok(KernelLaunch { function, shape, cluster, params, resident_blocks })
     }
 
     /// The kernel.
@@ -98,7 +99,7 @@ impl KernelLaunch {
 
     pub(crate) fn into_job(self, context: &Context) -> Result<Arc<dyn Job>> {
         static LAUNCHES: AtomicU64 = AtomicU64::new(1);
-        let KernelLaunch { function, shape, params, resident_blocks } = self;
+        let KernelLaunch { function, shape, cluster, params, resident_blocks } = self;
         if function.context() != context.id() {
             return Err(Error::InvalidHandle("the kernel was loaded in another context"));
         }
@@ -110,8 +111,9 @@ impl KernelLaunch {
         );
         let launch = Launch {
             kernel: function.kernel()?.clone(),
-            grid,
+            grid: grid_in_blocks(function.declaration(), grid),
             block,
+            cluster,
             dynamic_shared_bytes: dynamic_shared_bytes as u32,
             params,
             resident_blocks,
@@ -123,6 +125,12 @@ impl KernelLaunch {
             _function: function,
         }))
     }
+}
+
+/// The grid of a kernel that has `.blocksareclusters` is given in clusters.
+fn grid_in_blocks(kernel: &warplift_ir::Function, grid: [u32; 3]) -> [u32; 3] {
+    let unit = kernel.bounds.required_cluster.filter(|_| kernel.bounds.grid_counts_clusters);
+    unit.map_or(grid, |unit| [0, 1, 2].map(|axis| grid[axis].saturating_mul(unit[axis])))
 }
 
 /// The threads of a block of this shape, if the GPU allows it.
@@ -161,7 +169,7 @@ struct GridJob {
 
 impl Job for GridJob {
     fn width(&self) -> u64 {
-        self.grid.blocks()
+        self.grid.clusters()
     }
 
     fn work(&self, worker: &mut Worker) -> Progress {

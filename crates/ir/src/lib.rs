@@ -13,6 +13,7 @@ mod instruction;
 mod module;
 mod op;
 mod special;
+mod tensor_map;
 mod types;
 
 pub use body::{Block, Body, Register, Terminator};
@@ -25,4 +26,5 @@ pub use module::{
 };
 pub use op::*;
 pub use special::{Axis, Special};
+pub use tensor_map::{MAX_TENSOR_RANK, TensorElement, TensorMap};
 pub use types::{Space, Type};

@@ -178,4 +178,12 @@ pub struct LaunchBounds {
     pub required_threads: Option<[u32; 3]>,
     /// `.maxnreg`.
     pub max_registers: Option<u32>,
+    /// `.reqnctapercluster`.
+    pub required_cluster: Option<[u32; 3]>,
+    /// `.maxclusterrank`.
+    pub max_cluster_blocks: Option<u32>,
+    /// `.explicitcluster`: a launch must have a cluster size.
+    pub needs_cluster: bool,
+    /// `.blocksareclusters`: a launch's grid counts clusters.
+    pub grid_counts_clusters: bool,
 }

@@ -103,6 +103,8 @@ pub enum Space {
     Const,
     /// Memory of one thread block.
     Shared,
+    /// The shared memory of all the blocks of a cluster. No variable lives here.
+    Cluster,
     /// Memory of one thread.
     Local,
     /// The parameters of a kernel, a function or a call.

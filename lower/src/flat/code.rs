@@ -2,8 +2,8 @@
 
 use smallvec::SmallVec;
 use warplift_ir::{
-    Access, AtomicOp, Barrier, BlockId, Collective, Compute, Location, MatrixOp, Ordering, Reg,
-    Scope, Space, Special, Type,
+    Access, AtomicOp, Barrier, BlockId, Collective, Compute, CopyOp, Location, MatrixOp,
+    MbarrierOp, Ordering, PhaseName, Reg, Scope, Space, Special, Type,
 };
 
 use crate::{FaultKind, SystemCall};
@@ -47,6 +47,8 @@ pub(crate) enum Preset {
     WindowBase(Space),
     /// The size of a state space.
     WindowSize(Space),
+    /// The logarithm of the distance between the shared memories of a cluster's blocks.
+    ClusterStrideBits,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -79,6 +81,10 @@ pub(crate) enum Action {
     Load(Access),
     Store(Access),
     Atomic(AtomicOp, Access),
+    Copy(CopyOp),
+    Mbarrier(MbarrierOp),
+    /// A test of an `mbarrier` that a thread repeats, doing nothing else, until it succeeds.
+    Await(PhaseName),
     Fence(Scope),
     Barrier(Barrier),
     Collective(Collective),
@@ -110,6 +116,8 @@ impl Action {
         match self {
             Action::Load(access) if access.ordering.is_strong() => Some(Space::Generic),
             Action::Store(access) => Some(access.space),
+            Action::Copy(CopyOp::Small { .. }) => Some(Space::Shared),
+            Action::Copy(_) | Action::Mbarrier(_) | Action::Await(_) => Some(Space::Generic),
             Action::Atomic(..) | Action::Fence(_) | Action::System(_) => Some(Space::Generic),
             _ => None,
         }
@@ -139,6 +147,7 @@ impl Inst {
         match self.action {
             Action::Load(access) => access.ordering.is_strong(),
             Action::Atomic(..) => !self.dests.is_empty(),
+            Action::Mbarrier(MbarrierOp::Test(_)) | Action::Await(_) => true,
             Action::Fence(_) | Action::Timer(_) | Action::Sleep => true,
             _ => false,
         }

@@ -100,12 +100,12 @@ pub(super) fn run(image: &Image, graph: &CallGraph) -> Result<MemoryLayout, Diag
     }
 
     let mut globals = FxHashMap::default();
-    let (mut dynamic, mut dynamic_align) = (Vec::new(), 16);
+    let (mut dynamic, mut dynamic_align) = (Vec::new(), 1);
     for id in mentioned_globals(graph) {
         let global = &module.globals[id.index()];
         let address = match global.variable.space {
             Space::Shared if global.linkage == Linkage::External => {
-                dynamic_align = dynamic_align.max(global.variable.align.into());
+                dynamic_align = dynamic_align.max(global.variable.align.max(16).into());
                 dynamic.push(id);
                 continue;
             }
@@ -165,7 +165,7 @@ impl MemoryLayout {
             Space::Local => self.thread_bytes.into(),
             Space::Param => self.param_bytes.into(),
             Space::Const => self.constant_bytes.into(),
-            Space::Global | Space::Generic => 0,
+            Space::Global | Space::Generic | Space::Cluster => 0,
         }
     }
 

@@ -4,6 +4,7 @@
 //! become two-way branches, constants and preset registers, so the rest of the crate handles one
 //! kind of divergence, and lanes at different call depths are just lanes in different blocks.
 
+mod awaits;
 mod builder;
 mod code;
 mod components;
@@ -44,6 +45,7 @@ impl Flat {
         let routines = translate::run(image, &graph, &memory, &mut registers)?;
         let mut blocks = link::run(&graph, &routines, &memory, &mut registers);
         simplify::run(&mut blocks);
+        awaits::run(&mut blocks);
         split::run(&mut blocks);
         let blocks = order::run(blocks);
 

@@ -46,6 +46,11 @@ impl Address {
         }
     }
 
+    /// The same for an instruction's second address.
+    pub fn held_in(self, base: &Held) -> Self {
+        Address { base: base.clone(), ..self }
+    }
+
     /// Host addresses at which `extent` is aligned and legal to touch, in the lanes of `mask`.
     ///
     /// An address is in range if its distances from both ends have their sign bits clear.

@@ -34,7 +34,7 @@ pub(super) fn callout(op: AtomicOp, access: Access, operands: Operands, at: Loca
 }
 
 /// An unsigned integer that can be updated in memory.
-trait Cell: Copy + Send + Sync + 'static {
+pub(super) trait Cell: Copy + Send + Sync + 'static {
     /// Replaces the contents of `address`, which no other host thread uses.
     ///
     /// # Safety
@@ -103,7 +103,7 @@ impl<T: Cell, U: Update> Helper for Atomic<T, U> {
     fn run(&self, cx: &mut Context<'_>, mask: u32) -> Result<(), Refusal> {
         let Site { address, extent, space, operands } = &self.site;
         let addresses = address.resolve(cx, mask, *extent)?;
-        let Window { base, size } = cx.registers.header().windows[0];
+        let Window { base, size } = cx.registers.header().cluster;
         let in_shared = match space {
             Space::Shared => mask,
             Space::Generic => mask & mask_where(|lane| addresses[lane].wrapping_sub(base) < size),
@@ -125,7 +125,7 @@ impl<T: Cell, U: Update> Helper for Atomic<T, U> {
                 update(old, firsts[lane], seconds[lane])
             };
             for_each_lane(in_shared, |lane| {
-                // SAFETY: `resolve` checked the address, and one host thread runs a whole block.
+                // SAFETY: `resolve` checked the address, and one host thread runs a whole cluster.
                 unsafe { T::update_private(cell(lane), |old| apply(&self.shared, lane, old)) };
             });
 

@@ -7,10 +7,14 @@ pub(crate) mod collective;
 
 mod address;
 mod atomic;
+mod bulk;
+mod copy;
 mod gather;
 mod math;
 mod matrix;
+mod mbarrier;
 mod system;
+mod tensor_copy;
 mod wide_atomic;
 
 use std::any::Any;
@@ -20,6 +24,7 @@ use warplift_ir::Location;
 
 use crate::flat::{Action, Inst};
 use crate::frame::{Held, Registers};
+use crate::warp::Waits;
 use crate::{Fault, FaultKind, Host, MemoryMap, Thread};
 
 /// What a helper can reach while a warp runs.
@@ -29,6 +34,7 @@ pub(crate) struct Context<'a> {
     pub memory: &'a MemoryMap,
     /// The thread in lane 0.
     pub first_thread: Thread,
+    pub waits: Waits,
     /// Set by a helper that stops the warp for good.
     pub fault: Option<Box<Fault>>,
 }
@@ -78,6 +84,9 @@ impl Callout {
             Action::Atomic(op, access) => atomic::callout(op, access, operands, at),
             Action::Collective(op) => collective::callout(op, operands),
             Action::Matrix(op) => matrix::callout(op, operands, at),
+            Action::Copy(op) => copy::callout(op, operands, at),
+            Action::Mbarrier(op) => mbarrier::callout(op, operands, at),
+            Action::Await(name) => mbarrier::await_phase(name, operands, at),
             Action::Timer(timer) => system::timer(timer, operands),
             Action::System(call) => system::call(call, operands, at),
             action @ (Action::Fence(_)

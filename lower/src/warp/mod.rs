@@ -8,6 +8,7 @@ mod convert;
 mod presets;
 mod solo;
 mod stepwise;
+mod wait;
 
 use std::sync::Arc;
 
@@ -15,6 +16,8 @@ use warplift_ir::{BarrierKind, BlockId, Location};
 
 pub use presets::Bindings;
 use stepwise::Groups;
+pub use wait::Wait;
+pub(crate) use wait::Waits;
 
 use crate::analysis::{Point, Shape, Version};
 use crate::codegen::{CompileError, Exit, LOOP_BUDGET};
@@ -33,6 +36,8 @@ pub enum Stop {
     Barrier(Arrival),
     /// It has looped for a while, perhaps waiting for another warp, and can be run again.
     Yielded,
+    /// Some of its threads have found an `mbarrier` incomplete. It can be run again.
+    Waiting(Wait),
     /// It cannot go on.
     Fault(Box<Fault>),
 }
@@ -164,6 +169,7 @@ impl Warp {
             host,
             memory: self.memory.as_deref().expect("a warp is bound before it runs"),
             first_thread: self.runner.first_thread,
+            waits: Waits::default(),
             fault: None,
         };
         loop {
@@ -243,7 +249,7 @@ impl Runner {
             Exit::Tired(block) => {
                 registers.header().budget = LOOP_BUDGET;
                 self.state = State::Compiled(version, Point::Start(block));
-                self.hold(Stop::Yielded);
+                self.hold(cx.waits.stop(alive));
             }
             Exit::Refused(block) => match cx.fault.take() {
                 Some(fault) => self.hold(Stop::Fault(fault)),

@@ -3,7 +3,7 @@
 //! This is independent thread scheduling in full: lanes can wait at a barrier, at a collective or
 //! in a polling loop while the others run, and can meet at different instructions.
 
-use warplift_ir::{BlockId, Collective};
+use warplift_ir::{Barrier, BlockId, Collective};
 
 use super::{Runner, State, Stop, arrival, convert, held_source, not_compiled};
 use crate::analysis::{Point, Shape, Version};
@@ -113,7 +113,7 @@ impl Runner {
             let stop = match self.groups.take_earliest_ready() {
                 Some(group) if self.try_leaving(&mut cx.registers, group) => return,
                 Some(group) => self.step(cx, group).err(),
-                None => self.when_none_is_ready(&mut cx.registers),
+                None => self.when_none_is_ready(cx),
             };
             match stop {
                 Some(Stop::Exited) => return self.state = State::Exited,
@@ -238,7 +238,8 @@ impl Runner {
     }
 
     /// Finds out why no lane can run. `None` means that some can now.
-    fn when_none_is_ready(&mut self, registers: &mut Registers<'_>) -> Option<Stop> {
+    fn when_none_is_ready(&mut self, cx: &mut Context<'_>) -> Option<Stop> {
+        let registers = &mut cx.registers;
         // Lanes that have exited since a meeting began are no longer awaited.
         let alive = registers.header().alive;
         for group in self.groups.groups.clone() {
@@ -255,10 +256,12 @@ impl Runner {
             return None;
         }
         if has(Status::Resting) {
+            let mut resting = 0;
             for group in self.groups.take_all(|group| group.status == Status::Resting) {
+                resting |= group.lanes;
                 self.groups.add(group.block, group.lanes, Status::Ready);
             }
-            return Some(Stop::Yielded);
+            return Some(cx.waits.stop(resting));
         }
         Some(if alive == 0 { Stop::Exited } else { self.barrier_or_deadlock(registers) })
     }
@@ -284,6 +287,9 @@ impl Runner {
                 registers.lane(&held_source(*source, varying(code)), first_lane(group.lanes))
             };
             let what = match action {
+                Action::Barrier(_) if operand(&sources[0]) == Barrier::OF_CLUSTER.into() => {
+                    "at the cluster's barrier".to_owned()
+                }
                 Action::Barrier(_) => format!("at barrier {}", operand(&sources[0])),
                 Action::Collective(_) => {
                     format!("for lanes {:#010x}", operand(&sources[sources.len() - 1]))

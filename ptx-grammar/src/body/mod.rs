@@ -35,7 +35,7 @@ pub(crate) fn read(source: &Source, outline: &Outline, function: FunctionId) -> 
     }
     let names = Names::new(outline);
     let mut builder = Builder { outline, names, flow: Flow::new(), source, source_line: None };
-    let mut refusal = head.refusal.clone();
+    let mut refusal = None;
     let mut defer_refusal = |outcome: Result<()>| match outcome {
         Err(error) if error.kind == DiagnosticKind::Unsupported => {
             refusal.get_or_insert(error);

@@ -24,18 +24,20 @@ impl Decoder<'_, '_> {
     /// Takes `[base+offset]` or `array[index]`, for an instruction on `space`.
     pub(super) fn address(&mut self, space: Space) -> Result<Address> {
         let arg = self.arg()?;
-        let (inner, reference) = match &arg.form {
-            Form::Element(name, index) => return self.element(*name, index, space),
+        match &arg.form {
+            Form::Element(name, index) => self.element(*name, index, space),
             Form::Address(parts) => match parts.as_slice() {
-                [inner @ Arg { form: Form::Reference(it), .. }] if it.sign.is_none() => {
-                    (inner, *it)
-                }
-                [inner] => {
-                    return Ok(Address { space, base: self.read(inner, Type::U64)?, offset: 0 });
-                }
-                _ => return Err(expected("one address", arg)),
+                [inner] => self.bracketed(inner, space),
+                _ => Err(expected("one address", arg)),
             },
-            _ => return Err(expected("an address in brackets", arg)),
+            _ => Err(expected("an address in brackets", arg)),
+        }
+    }
+
+    /// The address that is written as `inner` between brackets.
+    pub(super) fn bracketed(&mut self, inner: &Arg, space: Space) -> Result<Address> {
+        let Form::Reference(reference @ Reference { sign: None, .. }) = inner.form else {
+            return Ok(Address { space, base: self.read(inner, Type::U64)?, offset: 0 });
         };
         let (name, offset) = (name_of(reference, inner), reference.offset.unwrap_or(0));
         match self.resolve(name)? {
@@ -49,6 +51,20 @@ impl Decoder<'_, '_> {
                 Ok(Address { space, base: self.address_register(reg, space, name)?, offset })
             }
         }
+    }
+
+    /// Takes an address in `space`, and works out the generic address of the same byte.
+    pub(super) fn generic_address(&mut self, space: Space) -> Result<Operand> {
+        self.address(space).map(|address| self.generic(address))
+    }
+
+    pub(super) fn generic(&mut self, Address { space, mut base, offset }: Address) -> Operand {
+        if !matches!(space, Space::Generic | Space::Global) {
+            let generic = self.temporary(Type::U64);
+            self.emit(Op::ToGeneric(space, Type::U64), &[generic], &[base]);
+            base = Operand::Reg(generic);
+        }
+        self.int_step(IntOp::Add, Type::U64, &[base, Operand::Immediate(offset.cast_unsigned())])
     }
 
     fn address_register(&mut self, reg: Reg, space: Space, name: Span) -> Result<Operand> {
@@ -81,6 +97,7 @@ impl Decoder<'_, '_> {
     fn space_of(&self, name: Span, shape: Shape, space: Space) -> Result<Space> {
         match shape.storage {
             Storage::Memory(own) if own == space || space == Space::Generic => Ok(own),
+            Storage::Memory(Space::Shared) if space == Space::Cluster => Ok(Space::Shared),
             _ => {
                 Err(name.invalid(format!("{name} is not in the state space of {}", self.mnemonic)))
             }

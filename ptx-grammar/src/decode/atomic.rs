@@ -4,11 +4,11 @@ use warplift_ir::AtomicOp::{self, *};
 use warplift_ir::Type::{self, *};
 use warplift_ir::{Access, Op, Ordering, Reg, Scope, Space};
 
-use super::Decoder;
 use super::address::Address;
 use super::memory::cache_policy;
 use super::modifiers::{Choices, SCOPES};
 use super::operands::Fit;
+use super::{Decoder, mbarrier};
 use crate::error::Result;
 use crate::syntax::operand::{Arg, Form};
 use crate::types::WORDS_AND_LONGS;
@@ -21,6 +21,8 @@ const OPERATIONS: &Choices<AtomicOp> = &[
     ("add", Add), ("min", Min), ("max", Max), ("inc", Inc), ("dec", Dec),
     ("and", And), ("or", Or), ("xor", Xor), ("exch", Exch), ("cas", Cas),
 ];
+
+pub(super) const REDUCTIONS: &Choices<AtomicOp> = OPERATIONS.split_at(OPERATIONS.len() - 2).0;
 
 /// `red` has the first two.
 const ORDERINGS: &Choices<fn(Scope) -> Ordering> = &[
@@ -43,7 +45,10 @@ pub(super) fn atom(cx: &mut Decoder) -> Result<()> {
 }
 
 pub(super) fn red(cx: &mut Decoder) -> Result<()> {
-    let op = cx.one_of(&OPERATIONS[..OPERATIONS.len() - 2])?;
+    let op = cx.one_of(REDUCTIONS)?;
+    if cx.take("async") && !cx.has("release") {
+        return mbarrier::red_async(cx, op);
+    }
     let access = access(cx, op, &ORDERINGS[..2])?;
     update(cx, op, access, &[])
 }
@@ -57,8 +62,11 @@ fn access(
     let scope = cx.choice(SCOPES).unwrap_or(Scope::Gpu);
     let ordering = cx.choice(orderings).unwrap_or(Ordering::Relaxed)(scope);
     let lanes = cx.lanes();
-    let space =
-        cx.space(if lanes == 1 { &[Space::Global, Space::Shared] } else { &[Space::Global] });
+    let space = cx.space(if lanes == 1 {
+        &[Space::Global, Space::Shared, Space::Cluster]
+    } else {
+        &[Space::Global]
+    });
     let (ty, count) = match (op, lanes) {
         (Exch | Cas, 1) if cx.take("b128") => (B64, 2),
         (Add, 1) => (cx.ty(&[&[U32, S32, U64, F32, F64], HALVES])?, 1),
@@ -83,7 +91,7 @@ fn access(
 /// For `cas`, all the elements that are compared come before all the new ones.
 fn update(cx: &mut Decoder, op: AtomicOp, access: Access, dests: &[Reg]) -> Result<()> {
     let Address { space, base, offset } = cx.address(access.space)?;
-    if !matches!(space, Space::Generic | Space::Global | Space::Shared) {
+    if !matches!(space, Space::Generic | Space::Global | Space::Shared | Space::Cluster) {
         return Err(cx.invalid("needs global or shared memory"));
     }
     let mut sources = cx.source_vector(access.ty, access.count, Fit::Exact)?;

@@ -1,13 +1,13 @@
 //! `ld`, `ldu` and `st` (PTX manual, sections 9.7.9.8 to 9.7.9.11).
 
-use warplift_ir::Space::{self, Const, Generic, Global, Local, Param, Shared};
+use warplift_ir::Space::{self, Cluster, Const, Generic, Global, Local, Param, Shared};
 use warplift_ir::Type::{self, B8, B64, S8, U8};
 use warplift_ir::{Access, Op, Operand, Ordering, Scope};
 
-use super::Decoder;
 use super::address::Address;
 use super::modifiers::SCOPES;
 use super::operands::Fit;
+use super::{Decoder, mbarrier};
 use crate::error::Result;
 use crate::types::SCALARS;
 
@@ -15,7 +15,7 @@ use crate::types::SCALARS;
 const WIDEST_ACCESS_BITS: u32 = 256;
 
 pub(super) fn ld(cx: &mut Decoder) -> Result<()> {
-    let space = cx.space(&[Global, Shared, Param, Local, Const]);
+    let space = cx.space(&[Global, Shared, Cluster, Param, Local, Const]);
     let mut ordering = ordering(cx, space, ("acquire", Ordering::Acquire))?;
     if ordering == Ordering::Weak {
         if space == Global && cx.take("nc") {
@@ -51,7 +51,10 @@ pub(super) fn st(cx: &mut Decoder) -> Result<()> {
     if cx.take("bulk") {
         return clear(cx);
     }
-    let space = cx.space(&[Global, Shared, Param, Local]);
+    if cx.take("async") && !cx.has("release") {
+        return mbarrier::st_async(cx);
+    }
+    let space = cx.space(&[Global, Shared, Cluster, Param, Local]);
     let mut ordering = ordering(cx, space, ("release", Ordering::Release))?;
     if ordering == Ordering::Weak && !cx.take_any(&["wb", "cs"]) && cx.take_any(&["cg", "wt"]) {
         ordering = bypassing_caches(space);
@@ -96,7 +99,7 @@ fn elements(cx: &mut Decoder) -> Result<(Type, u8)> {
 
 /// Whether other threads can see memory of this space change.
 fn is_shareable(space: Space) -> bool {
-    matches!(space, Generic | Global | Shared)
+    matches!(space, Generic | Global | Shared | Cluster)
 }
 
 fn is_cached(space: Space) -> bool {

@@ -19,7 +19,6 @@ pub(super) const ROUNDINGS: &Choices<Rounding> = &[
 pub(super) const SCOPES: &Choices<Scope> =
     &[("cta", Scope::Cta), ("cluster", Scope::Cluster), ("gpu", Scope::Gpu), ("sys", Scope::Sys)];
 
-/// A block that is not launched in a cluster is a cluster of one, whose shared memory is its own.
 pub(super) const SPACES: &Choices<Space> = &[
     ("global", Space::Global),
     ("shared", Space::Shared),
@@ -27,7 +26,7 @@ pub(super) const SPACES: &Choices<Space> = &[
     ("local", Space::Local),
     ("const", Space::Const),
     ("shared::cta", Space::Shared),
-    ("shared::cluster", Space::Shared),
+    ("shared::cluster", Space::Cluster),
     ("param::entry", Space::Param),
     ("param::func", Space::Param),
 ];

@@ -5,8 +5,8 @@ use warplift_ir::{FloatOp, IntOp, Type};
 use super::carry::CarryIn;
 use super::video::Verb;
 use super::{
-    Decoder, address, atomic, bits, carry, compare, control, convert, fence, float, hint, integer,
-    matrix, memory, moves, sync, video,
+    Decoder, address, atomic, bits, carry, cluster, compare, control, convert, copy, fence, float,
+    hint, integer, matrix, mbarrier, memory, moves, sync, tensor_map, video,
 };
 use crate::error::{Result, Span};
 use crate::types::{BITS, INTEGERS};
@@ -16,9 +16,8 @@ type Decode = fn(&mut Decoder) -> Result<()>;
 /// The opcodes that the IR cannot express in any form.
 #[rustfmt::skip]
 const REFUSED: &[&str] = &[
-    "alloca", "clusterlaunchcontrol", "cp", "getctarank", "istypep", "mapa", "mbarrier",
-    "multimem", "stackrestore", "stacksave", "suld", "suq", "sured",
-    "sust", "tcgen05", "tensormap", "tex", "tld4", "txq",
+    "alloca", "istypep", "multimem", "stackrestore", "stacksave", "suld", "suq", "sured", "sust",
+    "tcgen05", "tex", "tld4", "txq",
 ];
 
 /// The modifiers that take a supported opcode beyond the IR.
@@ -26,14 +25,17 @@ const REFUSED: &[&str] = &[
 fn refused_modifiers(opcode: &str) -> &'static [&'static str] {
     match opcode {
         "addc" | "subc" | "madc" => &["sat"],
-        "barrier" => &["cluster"],
+        "clusterlaunchcontrol" => &["multicast::cluster::all"],
+        "cp" => &[
+            "cta_group::1", "cta_group::2", "tile::gather4", "tile::scatter4", "im2col::w",
+            "im2col::w::128",
+        ],
         "cvt" => &["rs", "e2m1x2", "e2m3x2", "e3m2x2", "ue8m0x2", "s2f6x2"],
         "ldmatrix" => &["m16n16", "m8n16"],
         "mma" => &["block_scale", "kind::f8f6f4"],
-        "red" => &["async"],
         "redux" => &["f32"],
-        "st" => &["async"],
         "stmatrix" => &["m16n8"],
+        "tensormap" => &["swizzle_atomicity"],
         _ => &[],
     }
 }
@@ -87,10 +89,12 @@ const SUPPORTED: &[(&str, Decode)] = &[
     ("brkpt", control::trap),
     ("brx", control::brx),
     ("call", control::call),
+    ("clusterlaunchcontrol", cluster::launch_control),
     ("clz", |cx| bits::count(cx, IntOp::LeadingZeros)),
     ("cnot", |cx| integer::plain(cx, IntOp::LogicalNot, &[BITS], 1)),
     ("copysign", float::copysign),
     ("cos", |cx| float::approximation(cx, FloatOp::Cos)),
+    ("cp", copy::cp),
     ("createpolicy", hint::createpolicy),
     ("cvt", convert::cvt),
     ("cvta", address::cvta),
@@ -104,6 +108,7 @@ const SUPPORTED: &[(&str, Decode)] = &[
     ("fence", fence::fence),
     ("fma", float::fma),
     ("fns", bits::fns),
+    ("getctarank", cluster::getctarank),
     ("griddepcontrol", hint::griddepcontrol),
     ("isspacep", address::isspacep),
     ("ld", memory::ld),
@@ -114,8 +119,10 @@ const SUPPORTED: &[(&str, Decode)] = &[
     ("mad", integer::mad),
     ("mad24", integer::mad24),
     ("madc", |cx| carry::mad(cx, CarryIn::Flag)),
+    ("mapa", cluster::mapa),
     ("match", sync::match_),
     ("max", |cx| integer::extremum(cx, IntOp::Max, IntOp::MaxRelu)),
+    ("mbarrier", mbarrier::mbarrier),
     ("membar", fence::membar),
     ("min", |cx| integer::extremum(cx, IntOp::Min, IntOp::MinRelu)),
     ("mma", matrix::mma),
@@ -156,6 +163,7 @@ const SUPPORTED: &[(&str, Decode)] = &[
     ("subc", |cx| carry::sub(cx, CarryIn::Flag)),
     ("szext", bits::szext),
     ("tanh", |cx| float::approximation(cx, FloatOp::Tanh)),
+    ("tensormap", tensor_map::tensormap),
     ("testp", float::testp),
     ("trap", control::trap),
     ("vabsdiff", |cx| video::scalar(cx, Verb::AbsoluteDifference)),

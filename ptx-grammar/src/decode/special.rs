@@ -9,17 +9,7 @@ use crate::syntax::operand::{Arg, Form, Reference};
 use crate::types;
 
 /// The special registers that the IR lacks, besides the numbered `%pm` counters.
-pub(super) const REFUSED: &[&str] = &[
-    "%aggr_smem_size",
-    "%cluster_ctaid",
-    "%cluster_ctarank",
-    "%cluster_nctaid",
-    "%cluster_nctarank",
-    "%clusterid",
-    "%current_graph_exec",
-    "%is_explicit_cluster",
-    "%nclusterid",
-];
+pub(super) const REFUSED: &[&str] = &["%current_graph_exec"];
 
 #[derive(Clone, Copy)]
 pub(super) enum Known {
@@ -40,6 +30,13 @@ fn lookup(name: &str) -> Option<Known> {
         "%ntid" => return Some(Known::Axes(Ntid)),
         "%ctaid" => return Some(Known::Axes(Ctaid)),
         "%nctaid" => return Some(Known::Axes(Nctaid)),
+        "%clusterid" => return Some(Known::Axes(ClusterId)),
+        "%nclusterid" => return Some(Known::Axes(NClusterId)),
+        "%cluster_ctaid" => return Some(Known::Axes(ClusterCtaid)),
+        "%cluster_nctaid" => return Some(Known::Axes(ClusterNctaid)),
+        "%cluster_ctarank" => ClusterCtaRank,
+        "%cluster_nctarank" => ClusterNctaRank,
+        "%is_explicit_cluster" => IsExplicitCluster,
         "%laneid" => LaneId,
         "%warpid" => WarpId,
         "%nwarpid" => NWarpId,
@@ -58,6 +55,7 @@ fn lookup(name: &str) -> Option<Known> {
         "%globaltimer_lo" => GlobalTimerLo,
         "%globaltimer_hi" => GlobalTimerHi,
         "%total_smem_size" => TotalSmemSize,
+        "%aggr_smem_size" => AggrSmemSize,
         "%dynamic_smem_size" => DynamicSmemSize,
         "%reserved_smem_offset_begin" => ReservedSmemOffsetBegin,
         "%reserved_smem_offset_end" => ReservedSmemOffsetEnd,
@@ -115,6 +113,9 @@ impl Decoder<'_, '_> {
     /// Old PTX reads the low bits of some special registers, so a narrower type is allowed.
     pub(super) fn special_as(&mut self, value: Operand, ty: Type) -> Option<Operand> {
         let own = match value {
+            Operand::Special(Special::IsExplicitCluster) => {
+                return (ty == Type::Pred).then_some(value);
+            }
             Operand::Special(Special::GridId | Special::Clock64 | Special::GlobalTimer) => {
                 Type::U64
             }

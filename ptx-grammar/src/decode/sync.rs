@@ -5,8 +5,8 @@ use warplift_ir::{
     Barrier, BarrierKind, Collective, Op, Operand, ReduceOp, Reg, ShuffleMode, VoteMode,
 };
 
-use super::Decoder;
 use super::operands::Dests;
+use super::{Decoder, cluster};
 use crate::error::Result;
 use crate::types::WORDS;
 
@@ -23,7 +23,7 @@ pub(super) fn bar(cx: &mut Decoder) -> Result<()> {
 
 pub(super) fn barrier(cx: &mut Decoder) -> Result<()> {
     cx.take("aligned");
-    block_barrier(cx)
+    if cx.take("cluster") { cluster::barrier(cx) } else { block_barrier(cx) }
 }
 
 fn block_barrier(cx: &mut Decoder) -> Result<()> {

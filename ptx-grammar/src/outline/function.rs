@@ -5,7 +5,7 @@ use std::ops::Range;
 use warplift_ir::{Function, FunctionId, FunctionKind, LaunchBounds, Linkage, Space, Symbol};
 
 use super::{Head, Item, Outline, declared_twice};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::source::Source;
 use crate::syntax::declaration::{self, Parameter, Signature, Storage};
 use crate::syntax::{Node, Rule, constant};
@@ -33,7 +33,7 @@ impl Outline {
         let variables = |list: &[Parameter]| {
             list.iter().map(|param| param.shape.variable(&param.name, Space::Param)).collect()
         };
-        let (bounds, refusal) = tuning(node)?;
+        let bounds = tuning(node)?;
         let function = Function {
             name: name.text.to_owned(),
             kind,
@@ -44,7 +44,7 @@ impl Outline {
             is_defined: body.is_some(),
             location: source.locate(name.offset),
         };
-        let head = Head { offset: name.offset, signature, body, refusal };
+        let head = Head { offset: name.offset, signature, body };
 
         let earlier = match self.item(name.text) {
             Some(Item::Function(earlier)) => earlier.index(),
@@ -97,9 +97,9 @@ impl Outline {
     }
 }
 
-/// The launch bounds among a function's directives, and the refusal of any that needs clusters.
-fn tuning(function: &Node) -> Result<(LaunchBounds, Option<Error>)> {
-    let (mut bounds, mut refusal) = (LaunchBounds::default(), None);
+/// The launch bounds among a function's directives.
+fn tuning(function: &Node) -> Result<LaunchBounds> {
+    let mut bounds = LaunchBounds::default();
     for directive in function.all(Rule::tuning) {
         let name = directive.nth(0).span();
         let numbers = directive.all(Rule::integer).map(|number| constant::integer(number.span()));
@@ -109,14 +109,15 @@ fn tuning(function: &Node) -> Result<(LaunchBounds, Option<Error>)> {
             (".maxntid", [_, ..]) => bounds.max_threads = shape,
             (".reqntid", [_, ..]) => bounds.required_threads = shape,
             (".maxnreg", &[count]) => bounds.max_registers = Some(count),
-            (".reqnctapercluster", [_, ..]) | (".explicitcluster" | ".blocksareclusters", []) => {
-                refusal = Some(name.unsupported(format_args!("clusters ({name})")));
-            }
-            (".minnctapersm" | ".maxnctapersm" | ".maxclusterrank", [_])
+            (".reqnctapercluster", [_, ..]) => bounds.required_cluster = shape,
+            (".maxclusterrank", &[count]) => bounds.max_cluster_blocks = Some(count),
+            (".explicitcluster", []) => bounds.needs_cluster = true,
+            (".blocksareclusters", []) => bounds.grid_counts_clusters = true,
+            (".minnctapersm" | ".maxnctapersm", [_])
             | (".abi_preserve" | ".abi_preserve_control", [_])
             | (".noreturn", []) => {}
             _ => return Err(name.invalid(format!("{name} has the wrong number of values"))),
         }
     }
-    Ok((bounds, refusal))
+    Ok(bounds)
 }

@@ -44,8 +44,6 @@ pub(crate) struct Head {
     pub signature: Arc<Signature>,
     /// The text between the braces.
     pub body: Option<Range<usize>>,
-    /// Why the function cannot run, whatever its body.
-    pub refusal: Option<Error>,
 }
 
 impl Outline {

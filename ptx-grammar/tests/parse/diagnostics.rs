@@ -68,14 +68,9 @@ fn bodies_are_not_read_until_they_are_needed() {
 
 #[test]
 fn refused_directives_fail_the_kernel_and_not_the_module() {
-    for (text, named) in [
-        (".version 6.0 .target sm_50 .address_size 32 .entry k() {}".to_owned(), "32-bit"),
-        (format!("{HEADER} .entry k() .reqnctapercluster 2 {{}}"), "`.reqnctapercluster`"),
-    ] {
-        let ptx = parse(&text).unwrap();
-        assert_eq!(ptx.validate(), Ok(()));
-        assert!(ptx.body(function(&ptx, "k")).unwrap_err().message.contains(named));
-    }
+    let ptx = parse(".version 6.0 .target sm_50 .address_size 32 .entry k() {}").unwrap();
+    assert_eq!(ptx.validate(), Ok(()));
+    assert!(ptx.body(function(&ptx, "k")).unwrap_err().message.contains("32-bit"));
 }
 
 #[test]

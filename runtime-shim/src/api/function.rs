@@ -71,7 +71,9 @@ fn setting(attribute: u32) -> Result<Setting> {
         SHARED_CARVEOUT => Ok(Setting::SharedCarveout),
         LARGE_CLUSTERS => Ok(Setting::LargeClusters),
         CLUSTER_POLICY => Ok(Setting::ClusterPolicy),
-        NEEDS_CLUSTER..=CLUSTER_DEPTH => Err(unsupported("setting a kernel's cluster size")),
+        CLUSTER_WIDTH => Ok(Setting::ClusterWidth),
+        CLUSTER_HEIGHT => Ok(Setting::ClusterHeight),
+        CLUSTER_DEPTH => Ok(Setting::ClusterDepth),
         _ => Err(invalid("there is no such attribute to set")),
     }
 }
@@ -85,7 +87,8 @@ fn read(gpu: &Gpu, function: &Function, scope: Scope, attribute: u32) -> Result<
         REGISTERS => function.registers(),
         PTX_VERSION => function.target_architecture(),
         BINARY_VERSION => gpu.architecture(),
-        CACHES_GLOBALS_IN_L1 | NEEDS_CLUSTER..=CLUSTER_DEPTH => 0,
+        CACHES_GLOBALS_IN_L1 => 0,
+        NEEDS_CLUSTER => function.declaration().bounds.needs_cluster.into(),
         _ => return Ok(function.get(gpu, scope, setting(attribute)?)?),
     };
     Ok(value.cast_signed())

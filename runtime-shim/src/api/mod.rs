@@ -32,6 +32,7 @@ mod properties;
 mod registration;
 mod stream;
 mod symbol;
+mod tensor_map;
 mod unsupported;
 
 use warplift_device::Id;

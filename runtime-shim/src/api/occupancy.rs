@@ -116,7 +116,9 @@ fn largest_cluster(
 fn clusters(call: Call, out: Out<u32>, function: FunctionHandle, config: In<Config>) -> Result {
     let (gpu, function) = (call.gpu()?, call.function(function)?);
     let shape = config.get()?.read(call)?.shape;
-    let cluster = shape.cluster.ok_or(invalid("the configuration has no cluster size"))?;
+    let cluster = function
+        .cluster(gpu, shape.cluster)?
+        .ok_or(invalid("the configuration has no cluster size"))?;
     function.check_cluster(gpu, shape.grid, cluster)?;
     let threads = warplift_device::block_threads(gpu, shape.block)?;
     let blocks = function.blocks_per_multiprocessor(gpu, threads, shape.dynamic_shared_bytes)?;

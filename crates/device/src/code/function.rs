@@ -29,10 +29,19 @@ pub enum Setting {
     LargeClusters,
     /// A hint for how to place the blocks of a cluster.
     ClusterPolicy,
+    /// The blocks of each cluster along `x`, or zero to leave that to the launch.
+    ClusterWidth,
+    /// Likewise along `y`.
+    ClusterHeight,
+    /// Likewise along `z`.
+    ClusterDepth,
 }
 
+const CLUSTER_SIDES: [Setting; 3] =
+    [Setting::ClusterWidth, Setting::ClusterHeight, Setting::ClusterDepth];
+
 /// The value of each [`Setting`] that has been set.
-pub(super) type Settings = Mutex<[Option<i32>; 4]>;
+pub(super) type Settings = Mutex<[Option<i32>; 7]>;
 
 /// Where a setting applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -146,6 +155,7 @@ impl Function {
             }
             (None, Setting::SharedCarveout) => -1,
             (None, Setting::LargeClusters | Setting::ClusterPolicy) => 0,
+            (None, side) => self.compiled_side(side).unwrap_or(0),
         })
     }
 
@@ -158,6 +168,7 @@ impl Function {
             Setting::SharedCarveout => -1..=100,
             Setting::LargeClusters => 0..=i32::MAX,
             Setting::ClusterPolicy => 0..=2,
+            side => self.compiled_side(side).map_or(0..=i32::MAX, |side| side..=side),
         };
         ensure(allowed.contains(&value), "the value is outside the attribute's range")?;
         let settings = match scope {
@@ -166,6 +177,11 @@ impl Function {
         };
         settings.lock()[setting as usize] = Some(value);
         Ok(())
+    }
+
+    fn compiled_side(&self, setting: Setting) -> Option<i32> {
+        let axis = CLUSTER_SIDES.iter().position(|&side| side == setting)?;
+        Some(self.declaration().bounds.required_cluster?[axis].cast_signed())
     }
 
     fn dynamic_room(&self, block_bytes: u32) -> Result<i32> {
@@ -212,9 +228,25 @@ impl Function {
         Ok(if has_opted_in { gpu.max_cluster_blocks } else { gpu.portable_cluster_blocks })
     }
 
+    /// The size of the clusters in a launch that asks for `requested`.
+    pub fn cluster(&self, gpu: &Gpu, requested: Option<[u32; 3]>) -> Result<Option<[u32; 3]>> {
+        let [x, y, z] = CLUSTER_SIDES.map(|side| self.get(gpu, Scope::Function, side));
+        let required = Some([x?, y?, z?].map(i32::cast_unsigned)).filter(|&sides| sides != [0; 3]);
+        match (required, requested) {
+            (Some(required), Some(requested)) if required != requested => {
+                Err(Error::InvalidClusterSize("the kernel requires another cluster size"))
+            }
+            (None, None) if self.declaration().bounds.needs_cluster => {
+                Err(Error::InvalidClusterSize("the kernel must be launched with a cluster size"))
+            }
+            _ => Ok(required.or(requested)),
+        }
+    }
+
     /// Checks that `grid` can be split into such clusters.
     pub fn check_cluster(&self, gpu: &Gpu, grid: [u32; 3], cluster: [u32; 3]) -> Result<()> {
-        if !(1..=self.max_cluster_blocks(gpu)?.into()).contains(&volume(cluster)) {
+        let bound = self.declaration().bounds.max_cluster_blocks.unwrap_or(u32::MAX);
+        if !(1..=self.max_cluster_blocks(gpu)?.min(bound).into()).contains(&volume(cluster)) {
             return Err(Error::InvalidClusterSize("the cluster is empty or too large"));
         }
         if !grid.into_iter().zip(cluster).all(|(blocks, side)| blocks.is_multiple_of(side)) {

@@ -1,12 +1,11 @@
-//! A resident thread block: its memory, its warps and its barriers.
+//! A resident thread block: its warps and its barriers.
 
 use std::sync::Arc;
 
 use warplift_ir::{BarrierKind, Location};
-use warplift_lower::{Arrival, Bindings, Code, Fault, FaultKind, Host, Stop, Warp};
-
-use super::{Launch, Machine};
-use crate::memory::Scratch;
+use warplift_lower::{
+    Arrival, Bindings, Code, Fault, FaultKind, Host, MemoryMap, Stop, Tier, Wait, Warp,
+};
 
 const WARP_SIZE: u32 = 32;
 const BARRIERS: usize = 16;
@@ -15,16 +14,18 @@ const BARRIERS: usize = 16;
 const WARPGROUPS: usize = 8;
 const WARPGROUP_WARPS: usize = 4;
 
-/// How many times a block's warps may yield before the block makes way for another.
-const PATIENCE: u32 = 4;
+/// The most waiting warps that a report of a deadlock lists.
+const MAX_REPORTED: usize = 32;
 
-/// The alignment of each state space in a block's memory.
-const SPACE_ALIGN: u64 = 1024;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Outcome {
-    Finished,
-    Suspended,
+/// What became of a block's warps in one turn. The greatest stands for all.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Activity {
+    /// None passed a barrier or an `mbarrier`, and none can until another does something.
+    Stuck,
+    /// Some got further, or may yet.
+    Moving,
+    /// Some have looped for a while, and may be waiting for anyone.
+    Polling,
 }
 
 /// A fault, with the block and the warp that it happened in.
@@ -48,27 +49,33 @@ struct Barrier {
     ayes: u32,
 }
 
-/// It serves for one block of a grid after another, and for later launches of the same code.
-pub(super) struct Block(Box<Resident>);
+/// A block's part in the barrier of its cluster.
+#[derive(Clone, Copy, Default)]
+struct ClusterBarrier {
+    arrived: Warps,
+    waiting: Warps,
+    /// Those whose arrival was in a phase that is complete, and that have yet to wait.
+    cleared: Warps,
+}
 
-struct Resident {
-    code: Arc<Code>,
-    /// Shared memory, local memory and the kernel's parameters, in that order.
-    memory: Scratch,
-    dynamic_shared_bytes: u32,
-    launch: Option<u64>,
+pub(super) struct Block {
     index: [u32; 3],
     warps: Vec<Warp>,
     /// What each warp last waited for, and where.
     waits: Vec<(BarrierKind, Location)>,
+    /// The `mbarrier` that each warp last found incomplete.
+    mbarrier_waits: Vec<Option<Wait>>,
+    /// Whether one has just done so. The next round must then see every warp that gets further.
+    has_waited: bool,
     alive: Warps,
     runnable: Warps,
     barriers: [Barrier; BARRIERS + WARPGROUPS],
     /// The barriers at which any warp has arrived.
     open_barriers: u32,
+    cluster_barrier: ClusterBarrier,
 }
 
-fn members(mut set: u32) -> impl Iterator<Item = usize> {
+fn members(mut set: u32) -> impl Iterator<Item = usize> + Clone {
     std::iter::from_fn(move || {
         let member = (set != 0).then_some(set.trailing_zeros() as usize)?;
         set &= set - 1;
@@ -76,103 +83,95 @@ fn members(mut set: u32) -> impl Iterator<Item = usize> {
     })
 }
 
-/// The offsets of local memory and of the parameters in a block's memory.
-fn layout(code: &Code, launch: &Launch) -> (u64, u64) {
-    let local = code.shared_bytes(launch.dynamic_shared_bytes).next_multiple_of(SPACE_ALIGN);
-    (local, (local + u64::from(code.warps()) * code.local_bytes()).next_multiple_of(SPACE_ALIGN))
-}
-
 impl Block {
-    pub fn new(code: &Arc<Code>, launch: &Launch, machine: &Machine) -> Option<Block> {
-        let bytes = layout(code, launch).1 + launch.params.len() as u64;
-        let warp = |number| Warp::new(code.clone(), number, machine.tier());
-        Some(Block(Box::new(Resident {
-            code: code.clone(),
-            memory: machine.memory().allocate_scratch(bytes)?,
-            dynamic_shared_bytes: launch.dynamic_shared_bytes,
-            launch: None,
+    pub fn new(code: &Arc<Code>, tier: Tier) -> Block {
+        let warps = code.warps() as usize;
+        Block {
             index: [0; 3],
-            warps: (0..code.warps()).map(warp).collect(),
-            waits: vec![(BarrierKind::Sync, Location::default()); code.warps() as usize],
+            warps: (0..code.warps()).map(|number| Warp::new(code.clone(), number, tier)).collect(),
+            waits: vec![(BarrierKind::Sync, Location::default()); warps],
+            mbarrier_waits: vec![None; warps],
+            has_waited: false,
             alive: 0,
             runnable: 0,
             barriers: Default::default(),
             open_barriers: 0,
-        })))
-    }
-
-    pub fn suits(&self, code: &Arc<Code>, launch: &Launch) -> bool {
-        Arc::ptr_eq(&self.0.code, code)
-            && self.0.dynamic_shared_bytes == launch.dynamic_shared_bytes
-    }
-
-    pub fn is_bound_to(&self, launch: &Launch) -> bool {
-        self.0.launch == Some(launch.id)
-    }
-
-    pub fn bind(&mut self, launch: &Launch, machine: &Machine, grid_workspace: u64) {
-        let (block, map) = (&mut *self.0, machine.memory().map());
-        let (start, (local, params)) = (block.memory.address(), layout(&block.code, launch));
-        let bindings = Bindings {
-            grid: launch.grid,
-            launch: launch.id,
-            multiprocessors: launch.multiprocessors,
-            dynamic_shared_bytes: launch.dynamic_shared_bytes,
-            shared: start,
-            local: start + local,
-            params: start + params,
-            constants: launch.kernel.image().constant_bank.start,
-            grid_workspace,
-        };
-        if !launch.params.is_empty() {
-            map.write(bindings.params, &launch.params).expect("the block's memory is mapped");
+            cluster_barrier: ClusterBarrier::default(),
         }
-        block.warps.iter_mut().for_each(|warp| warp.bind(map, &bindings));
-        block.launch = Some(launch.id);
     }
 
+    pub fn bind(&mut self, map: &Arc<MemoryMap>, bindings: &Bindings) {
+        self.warps.iter_mut().for_each(|warp| warp.bind(map, bindings));
+    }
+
+    #[inline]
     pub fn start(&mut self, index: [u32; 3]) {
-        let block = &mut *self.0;
-        block.index = index;
-        block.warps.iter_mut().for_each(|warp| warp.start(index));
-        block.alive = !Warps::MAX.unbounded_shl(block.warps.len() as u32);
-        block.runnable = block.alive;
-        for barrier in members(std::mem::take(&mut block.open_barriers)) {
-            block.barriers[barrier] = Barrier::default();
+        self.index = index;
+        self.warps.iter_mut().for_each(|warp| warp.start(index));
+        self.alive = !Warps::MAX.unbounded_shl(self.warps.len() as u32);
+        self.runnable = self.alive;
+        for barrier in members(std::mem::take(&mut self.open_barriers)) {
+            self.barriers[barrier] = Barrier::default();
         }
+        self.cluster_barrier = ClusterBarrier::default();
     }
 
-    /// Runs the warps in turn, until all have exited or some seem to be waiting for another block.
+    /// Runs the warps in turn, until none can run or a round ends in which one has yielded.
+    #[inline]
     pub fn run(
         &mut self,
         scratch: &mut warplift_lower::Scratch,
         host: &dyn Host,
-    ) -> Result<Outcome, Box<BlockFault>> {
-        let block = &mut *self.0;
-        let mut patience = PATIENCE;
-        while block.runnable != 0 {
-            if block.open_barriers == 0 && Warp::run_together(&mut block.warps, scratch, host) {
-                return Ok(Outcome::Finished);
+    ) -> Result<Activity, Box<BlockFault>> {
+        let mut activity = Activity::Stuck;
+        while self.runnable != 0 {
+            let is_plain = self.open_barriers | self.cluster_barrier.waiting == 0;
+            if is_plain
+                && !std::mem::take(&mut self.has_waited)
+                && Warp::run_together(&mut self.warps, scratch, host)
+            {
+                (self.alive, self.runnable) = (0, 0);
+                return Ok(Activity::Moving);
             }
-            let mut has_yielded = false;
-            for warp in members(block.runnable) {
-                match block.warps[warp].run(scratch, host) {
-                    Stop::Exited => block.exit(warp),
-                    Stop::Barrier(arrival) => block.arrive(warp, &arrival)?,
-                    Stop::Yielded => has_yielded = true,
-                    Stop::Fault(fault) => return Err(block.fault(warp, *fault)),
+            let (round, mut stuck, mut has_yielded) = (self.runnable, 0, false);
+            for warp in members(round) {
+                match self.warps[warp].run(scratch, host) {
+                    Stop::Exited => self.exit(warp),
+                    Stop::Barrier(arrival) => self.arrive(warp, &arrival)?,
+                    Stop::Yielded => (activity, has_yielded) = (Activity::Polling, true),
+                    Stop::Waiting(wait) => {
+                        stuck |= Warps::from(wait.is_stuck) << warp;
+                        self.mbarrier_waits[warp] = Some(wait);
+                        (self.has_waited, has_yielded) = (true, true);
+                    }
+                    Stop::Fault(fault) => return Err(self.fault(warp, *fault)),
                 }
             }
-            patience -= u32::from(has_yielded);
-            if patience == 0 {
-                return Ok(Outcome::Suspended);
+            if stuck != round {
+                activity = activity.max(Activity::Moving);
+            }
+            if has_yielded {
+                break;
             }
         }
-        if block.alive == 0 { Ok(Outcome::Finished) } else { Err(block.deadlock()) }
+        Ok(activity)
     }
-}
 
-impl Resident {
+    pub fn has_exited(&self) -> bool {
+        self.alive == 0
+    }
+
+    pub fn has_reached_cluster_barrier(&self) -> bool {
+        self.alive & !self.cluster_barrier.arrived == 0
+    }
+
+    pub fn complete_cluster_barrier(&mut self) {
+        let ClusterBarrier { arrived, waiting, .. } = std::mem::take(&mut self.cluster_barrier);
+        members(waiting).for_each(|warp| self.warps[warp].release(0));
+        self.runnable |= waiting;
+        self.cluster_barrier.cleared = arrived & !waiting;
+    }
+
     fn exit(&mut self, warp: usize) {
         self.alive &= !(1 << warp);
         self.runnable &= !(1 << warp);
@@ -183,10 +182,7 @@ impl Resident {
     fn arrive(&mut self, warp: usize, arrival: &Arrival) -> Result<(), Box<BlockFault>> {
         let number = arrival.barrier as usize;
         if number >= BARRIERS || arrival.expected.is_some_and(|count| count % WARP_SIZE != 0) {
-            let detail = "a barrier's number must be below 16, and its count a multiple of 32";
-            let fault =
-                Fault::at(FaultKind::IllegalInstruction, arrival.location, detail.to_owned());
-            return Err(self.fault(warp, fault));
+            return self.arrive_elsewhere(warp, arrival);
         }
         let (number, expected) = match arrival.kind {
             BarrierKind::Warpgroup => {
@@ -208,6 +204,30 @@ impl Resident {
             self.waits[warp] = (arrival.kind, arrival.location);
         }
         self.release_if_complete(number);
+        Ok(())
+    }
+
+    /// An arrival at the cluster's barrier, or at one that does not exist.
+    #[cold]
+    fn arrive_elsewhere(&mut self, warp: usize, arrival: &Arrival) -> Result<(), Box<BlockFault>> {
+        let (barrier, member) = (&mut self.cluster_barrier, 1 << warp);
+        match arrival.kind {
+            BarrierKind::ClusterArrive => barrier.arrived |= member,
+            BarrierKind::ClusterWait if barrier.cleared & member != 0 => barrier.cleared &= !member,
+            BarrierKind::ClusterWait => {
+                barrier.waiting |= member;
+                self.runnable &= !member;
+                self.waits[warp] = (arrival.kind, arrival.location);
+                return Ok(());
+            }
+            _ => {
+                let detail = "a barrier's number must be below 16, and its count a multiple of 32";
+                let fault =
+                    Fault::at(FaultKind::IllegalInstruction, arrival.location, detail.to_owned());
+                return Err(self.fault(warp, fault));
+            }
+        }
+        self.warps[warp].release(0);
         Ok(())
     }
 
@@ -235,21 +255,42 @@ impl Resident {
         Box::new(BlockFault { block: self.index, first_thread: warp as u32 * WARP_SIZE, fault })
     }
 
+    /// Says who waits where, in a cluster that has warps left and none that can go on.
     #[cold]
-    fn deadlock(&self) -> Box<BlockFault> {
-        let describe = |number: usize| {
-            members(self.barriers[number].waiting).map(move |warp| {
-                let (kind, Location { line, .. }) = self.waits[warp];
-                match kind {
-                    BarrierKind::Warpgroup => {
-                        format!("warp {warp} waits for its warpgroup on PTX line {line}")
-                    }
-                    _ => format!("warp {warp} waits at barrier {number} on PTX line {line}"),
-                }
-            })
+    pub fn deadlock(blocks: Vec<&Block>) -> Box<BlockFault> {
+        let warps = blocks
+            .iter()
+            .enumerate()
+            .flat_map(|(rank, &block)| members(block.alive).map(move |warp| (rank, block, warp)));
+        let describe = |(rank, block, warp): (usize, &Block, usize)| {
+            let owner =
+                if blocks.len() > 1 { format!(" of block rank {rank}") } else { String::new() };
+            let (place, Location { line, .. }) = block.awaited_by(warp);
+            format!("warp {warp}{owner} waits {place} on PTX line {line}")
         };
-        let waits: Vec<String> = members(self.open_barriers).flat_map(describe).collect();
-        let first = self.alive.trailing_zeros() as usize;
-        self.fault(first, Fault::at(FaultKind::Deadlock, self.waits[first].1, waits.join("; ")))
+        let mut waits: Vec<String> = warps.clone().take(MAX_REPORTED).map(describe).collect();
+        let others = warps.clone().count() - waits.len();
+        waits.extend((others > 0).then(|| format!("{others} more warps wait")));
+
+        // A wait on an `mbarrier` is the likeliest cause of the others.
+        let culprit = warps.min_by_key(|&(_, block, warp)| block.runnable & 1 << warp == 0);
+        let (_, block, warp) = culprit.expect("some warp has not exited");
+        block
+            .fault(warp, Fault::at(FaultKind::Deadlock, block.awaited_by(warp).1, waits.join("; ")))
+    }
+
+    fn awaited_by(&self, warp: usize) -> (String, Location) {
+        if let Some(wait) = self.mbarrier_waits[warp].filter(|_| self.runnable & 1 << warp != 0) {
+            let Wait { location, mbarrier, arrivals, bytes, .. } = wait;
+            let lacks = format!("{arrivals} arrivals and {bytes} bytes");
+            return (format!("at the mbarrier at {mbarrier:#x}, which lacks {lacks},"), location);
+        }
+        let number = self.barriers.iter().position(|barrier| barrier.waiting & 1 << warp != 0);
+        let place = match number {
+            None => "at the cluster's barrier".to_owned(),
+            Some(BARRIERS..) => "for its warpgroup".to_owned(),
+            Some(number) => format!("at barrier {number}"),
+        };
+        (place, self.waits[warp].1)
     }
 }

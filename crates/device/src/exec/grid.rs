@@ -1,4 +1,4 @@
-//! Shares a grid's blocks among host threads.
+//! Shares a grid's blocks among host threads, a whole cluster at a time.
 //!
 //! Blocks start in order, as on hardware. One that keeps polling is suspended and another starts,
 //! until as many are resident as the GPU would hold, so blocks can wait for one another.
@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use warplift_lower::{Code, FaultKind, Kernel};
 
-use super::block::{Block, Outcome};
+use super::cluster::{Cluster, Outcome};
 use super::machine::{Machine, Services};
 use super::report::{self, KernelFault};
 use crate::memory::Scratch;
@@ -25,7 +25,7 @@ const MAX_CLAIM: u64 = 32;
 const POLLING_SLICE: Duration = Duration::from_millis(1);
 
 /// How many finished blocks a thread keeps for later launches.
-const SPARE_BLOCKS: usize = 8;
+const SPARE_CLUSTERS: usize = 8;
 
 /// The size of the memory in which cooperative groups keep a grid's barrier.
 const WORKSPACE_BYTES: usize = 64;
@@ -35,6 +35,8 @@ pub struct Launch {
     pub kernel: Arc<Kernel>,
     pub grid: [u32; 3],
     pub block: [u32; 3],
+    /// The size of its clusters, which divides the grid.
+    pub cluster: Option<[u32; 3]>,
     pub dynamic_shared_bytes: u32,
     pub params: Vec<u8>,
     /// How many of its blocks the GPU would hold at once.
@@ -42,6 +44,16 @@ pub struct Launch {
     pub multiprocessors: u32,
     /// Different for every launch.
     pub id: u64,
+}
+
+impl Launch {
+    pub(super) fn cluster_shape(&self) -> [u32; 3] {
+        self.cluster.unwrap_or([1; 3])
+    }
+
+    pub(super) fn cluster_blocks(&self) -> u64 {
+        self.cluster_shape().into_iter().map(u64::from).product()
+    }
 }
 
 /// What a call of [`Grid::work`] came to.
@@ -59,15 +71,17 @@ pub enum Progress {
 pub struct Worker {
     scratch: warplift_lower::Scratch,
     /// The most recently used is last.
-    spare: Vec<Block>,
+    spare: Vec<Cluster>,
 }
 
 pub struct Grid {
     launch: Launch,
+    /// The size of the grid in clusters.
+    shape: [u32; 3],
     code: Arc<Code>,
     machine: Arc<Machine>,
     workspace: OnceLock<Option<Scratch>>,
-    next_block: AtomicU64,
+    next_cluster: AtomicU64,
     is_stopped: AtomicBool,
     /// The length of [`State::suspended`], to be read without the lock.
     suspended: AtomicUsize,
@@ -77,8 +91,8 @@ pub struct Grid {
 #[derive(Default)]
 struct State {
     workers: usize,
-    finished_blocks: u64,
-    suspended: VecDeque<Block>,
+    finished_clusters: u64,
+    suspended: VecDeque<Cluster>,
     fault: Option<KernelFault>,
     has_finished: bool,
 }
@@ -86,19 +100,20 @@ struct State {
 impl Grid {
     pub fn new(launch: Launch, machine: Arc<Machine>) -> Grid {
         Grid {
+            shape: [0, 1, 2].map(|axis| launch.grid[axis] / launch.cluster_shape()[axis]),
             code: launch.kernel.code(launch.block),
             launch,
             machine,
             workspace: OnceLock::new(),
-            next_block: AtomicU64::new(0),
+            next_cluster: AtomicU64::new(0),
             is_stopped: AtomicBool::new(false),
             suspended: AtomicUsize::new(0),
             state: Mutex::default(),
         }
     }
 
-    pub fn blocks(&self) -> u64 {
-        self.launch.grid.into_iter().map(u64::from).product()
+    pub fn clusters(&self) -> u64 {
+        self.shape.into_iter().map(u64::from).product()
     }
 
     /// Runs blocks until there are none for this thread. Any number of threads may do so at once.
@@ -112,8 +127,8 @@ impl Grid {
 
         let mut state = self.state.lock();
         state.workers -= 1;
-        state.finished_blocks += shift.finished;
-        let is_over = state.fault.is_some() || state.finished_blocks == self.blocks();
+        state.finished_clusters += shift.finished;
+        let is_over = state.fault.is_some() || state.finished_clusters == self.clusters();
         if !is_over && !state.suspended.is_empty() {
             Progress::Polling
         } else if is_over && state.workers == 0 && !std::mem::replace(&mut state.has_finished, true)
@@ -136,29 +151,30 @@ impl Grid {
 
     /// Claims fewer blocks at a time towards the end, so that the threads finish together.
     fn claim(&self) -> Range<u64> {
-        let unclaimed = self.blocks().saturating_sub(self.next_block.load(Relaxed));
-        if unclaimed == 0 || self.suspended.load(Relaxed) >= self.launch.resident_blocks as usize {
+        let unclaimed = self.clusters().saturating_sub(self.next_cluster.load(Relaxed));
+        let resident = self.suspended.load(Relaxed) as u64 * self.launch.cluster_blocks();
+        if unclaimed == 0 || resident >= self.launch.resident_blocks.max(1).into() {
             return 0..0;
         }
         let count = (unclaimed / (8 * self.machine.threads() as u64)).clamp(1, MAX_CLAIM);
-        let first = self.next_block.fetch_add(count, Relaxed);
-        first..(first + count).min(self.blocks())
+        let first = self.next_cluster.fetch_add(count, Relaxed);
+        first..(first + count).min(self.clusters())
     }
 
-    fn suspend(&self, block: Block) {
+    fn suspend(&self, cluster: Cluster) {
         let mut state = self.state.lock();
-        state.suspended.push_back(block);
+        state.suspended.push_back(cluster);
         self.suspended.store(state.suspended.len(), Relaxed);
     }
 
-    fn take_suspended(&self) -> Option<Block> {
+    fn take_suspended(&self) -> Option<Cluster> {
         if self.suspended.load(Relaxed) == 0 {
             return None;
         }
         let mut state = self.state.lock();
-        let block = state.suspended.pop_front();
+        let cluster = state.suspended.pop_front();
         self.suspended.store(state.suspended.len(), Relaxed);
-        block
+        cluster
     }
 
     /// The address of the grid's workspace, or zero if its kernel never asks for it.
@@ -190,7 +206,8 @@ impl Shift<'_> {
     fn run(&mut self) -> Result<(), KernelFault> {
         let mut polling_since = None;
         while !self.grid.is_stopped.load(Relaxed) {
-            let resumed = self.grid.take_suspended().map(|block| self.resume(block)).transpose()?;
+            let resumed =
+                self.grid.take_suspended().map(|cluster| self.resume(cluster)).transpose()?;
             if resumed == Some(Outcome::Finished) {
                 polling_since = None;
                 continue;
@@ -199,8 +216,8 @@ impl Shift<'_> {
                 self.claimed = self.grid.claim();
             }
             if let Some(number) = self.claimed.next() {
-                let block = self.start(number)?;
-                self.resume(block)?;
+                let cluster = self.start(number)?;
+                self.resume(cluster)?;
             } else if resumed.is_none()
                 || polling_since.get_or_insert_with(Instant::now).elapsed() > POLLING_SLICE
             {
@@ -210,34 +227,36 @@ impl Shift<'_> {
         Ok(())
     }
 
-    fn start(&mut self, number: u64) -> Result<Block, KernelFault> {
+    fn start(&mut self, number: u64) -> Result<Cluster, KernelFault> {
         let Grid { launch, code, machine, .. } = self.grid;
         let spare = &mut self.worker.spare;
-        let reused =
-            spare.iter().rposition(|block| block.suits(code, launch)).map(|at| spare.remove(at));
+        let reused = spare
+            .iter()
+            .rposition(|cluster| cluster.suits(code, launch))
+            .map(|at| spare.remove(at));
         let out_of_memory = || report::of_launch(launch, FaultKind::OutOfMemory);
-        let mut block =
-            reused.or_else(|| Block::new(code, launch, machine)).ok_or_else(out_of_memory)?;
-        if !block.is_bound_to(launch) {
-            block.bind(launch, machine, self.grid.workspace().ok_or_else(out_of_memory)?);
+        let mut cluster =
+            reused.or_else(|| Cluster::new(code, launch, machine)).ok_or_else(out_of_memory)?;
+        if !cluster.is_bound_to(launch) {
+            cluster.bind(launch, machine, self.grid.workspace().ok_or_else(out_of_memory)?);
         }
-        block.start(report::coordinates(number, launch.grid));
-        Ok(block)
+        cluster.start(report::coordinates(number, self.grid.shape));
+        Ok(cluster)
     }
 
-    fn resume(&mut self, mut block: Block) -> Result<Outcome, KernelFault> {
-        let outcome = block.run(&mut self.worker.scratch, &self.services).map_err(|fault| {
+    fn resume(&mut self, mut cluster: Cluster) -> Result<Outcome, KernelFault> {
+        let outcome = cluster.run(&mut self.worker.scratch, &self.services).map_err(|fault| {
             report::of_thread(&self.grid.launch, &fault, &self.services.failed_assertions())
         })?;
         if outcome == Outcome::Suspended {
-            self.grid.suspend(block);
+            self.grid.suspend(cluster);
             return Ok(outcome);
         }
         self.finished += 1;
-        if self.worker.spare.len() == SPARE_BLOCKS {
+        if self.worker.spare.len() == SPARE_CLUSTERS {
             self.worker.spare.remove(0);
         }
-        self.worker.spare.push(block);
+        self.worker.spare.push(cluster);
         Ok(outcome)
     }
 }

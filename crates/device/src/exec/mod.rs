@@ -1,6 +1,7 @@
-//! Runs one launch: its blocks on any number of host threads, and each block's warps on one.
+//! Runs one launch: its clusters on any number of host threads, and each cluster's warps on one.
 
 mod block;
+mod cluster;
 mod grid;
 mod machine;
 mod printf;

@@ -82,6 +82,7 @@ fn describe_access(BadAccess { space, address, bytes, writes }: BadAccess) -> St
         Space::Global => "global",
         Space::Const => "constant",
         Space::Shared => "shared",
+        Space::Cluster => "cluster",
         Space::Local => "local",
         Space::Param => "parameter",
     };

@@ -4,12 +4,14 @@
 //! that cannot change a result, such as cache operators, are checked by the parser and not kept.
 
 mod arithmetic;
+mod asynchronous;
 mod call;
 mod matrix;
 mod memory;
 mod sync;
 
 pub use arithmetic::*;
+pub use asynchronous::*;
 pub use call::*;
 pub use matrix::*;
 pub use memory::*;
@@ -36,9 +38,17 @@ pub enum Op {
     FromGeneric(Space, Type),
     /// `isspacep`: `p = generic`.
     IsSpace(Space),
+    /// `mapa`, on 32-bit addresses in [`Space::Cluster`]: `d = address, rank`.
+    MapToBlock,
+    /// `getctarank`, on such an address: `rank = address`.
+    BlockOfAddress,
+    /// `cp`.
+    Copy(CopyOp),
+    /// `mbarrier`.
+    Mbarrier(MbarrierOp),
     /// `fence` and `membar`.
     Fence(Scope),
-    /// `bar` and `barrier`, for a block.
+    /// `bar` and `barrier`.
     Barrier(Barrier),
     /// An exchange among the lanes of a warp. The last source is the member mask.
     Collective(Collective),

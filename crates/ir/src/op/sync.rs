@@ -2,7 +2,7 @@
 
 use crate::Type;
 
-/// A block-wide barrier. The sources are its number, the thread count if it
+/// A barrier of a block or cluster. The sources are its number, the thread count if it
 /// [`has_count`](Self::has_count), and the predicate of a reduction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Barrier {
@@ -10,6 +10,11 @@ pub struct Barrier {
     pub kind: BarrierKind,
     /// Whether it names how many threads take part. Otherwise all do.
     pub has_count: bool,
+}
+
+impl Barrier {
+    /// The number of a cluster's barrier, which none of a block's has.
+    pub const OF_CLUSTER: u32 = u32::MAX;
 }
 
 /// What a thread does at a [`Barrier`].
@@ -27,6 +32,10 @@ pub enum BarrierKind {
     Any,
     /// `wgmma.wait_group`: waits for the four warps of a warpgroup. Its number means nothing.
     Warpgroup,
+    /// `barrier.cluster.arrive`, whose number is [`Barrier::OF_CLUSTER`].
+    ClusterArrive,
+    /// `barrier.cluster.wait`, likewise.
+    ClusterWait,
 }
 
 /// An exchange among the lanes named by a member mask, which is always the last source.

@@ -98,8 +98,11 @@ impl Translator<'_> {
 
     /// `cvta`: adds or subtracts the generic address of a window.
     pub(super) fn rebase(&mut self, op: IntOp, space: Space, ty: Type, inst: &Instruction) {
-        let mut address = self.exact(inst.sources[0], Type::U64);
         let space = self.actual_space(space, inst.sources[0]);
+        if self.has_ranked_addresses && matches!(space, Space::Shared | Space::Cluster) {
+            return self.rebase_in_cluster(op, ty, inst);
+        }
+        let mut address = self.exact(inst.sources[0], Type::U64);
         if !matches!(space, Space::Global | Space::Generic) {
             let base = self.b.registers.preset(Preset::WindowBase(space), Width::Wide);
             address = self.b.int(op, Type::U64, &[address, base.into()]);
@@ -111,8 +114,8 @@ impl Translator<'_> {
     pub(super) fn is_space(&mut self, space: Space, inst: &Instruction) {
         let address = self.exact(inst.sources[0], Type::U64);
         let answer = if space == Space::Global {
-            let [shared, local, constant] =
-                [Space::Shared, Space::Local, Space::Const].map(|space| self.is_in(space, address));
+            let [shared, local, constant] = [Space::Cluster, Space::Local, Space::Const]
+                .map(|space| self.is_in(space, address));
             let private = self.b.int(IntOp::Or, Type::Pred, &[shared, local]);
             let other = self.b.int(IntOp::Or, Type::Pred, &[private, constant]);
             self.b.int(IntOp::Not, Type::Pred, &[other])
@@ -134,7 +137,12 @@ impl Translator<'_> {
         let space = self.actual_space(space, base);
         let ty =
             if matches!(space, Space::Global | Space::Generic) { Type::U64 } else { Type::U32 };
-        (space, self.exact(base, ty))
+        let address = self.exact(base, ty);
+        match space {
+            Space::Shared => (space, self.apply_rank(IntOp::Sub, address, ty)),
+            Space::Cluster => (Space::Generic, self.cluster_to_generic(address)),
+            _ => (space, address),
+        }
     }
 
     /// A function's parameter moves to local memory when its address is taken.

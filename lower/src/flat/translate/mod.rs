@@ -1,7 +1,9 @@
 //! Rewrites each function of the IR as flat code, leaving its calls for the linker.
 
+mod asynchronous;
 mod calls;
 mod clear;
+mod cluster;
 mod memory;
 mod operands;
 
@@ -47,12 +49,14 @@ pub(super) fn run(
     memory: &MemoryLayout,
     registers: &mut Registers,
 ) -> Result<Vec<Routine>, Diagnostic> {
+    let has_ranked_addresses = cluster::is_addressed(graph);
     let routine = |(node, layout): (&super::reach::Node, _)| {
         let regs = node.body.registers.iter().map(|r| registers.fresh(Width::of(r.ty))).collect();
         let translator = Translator {
             image,
             graph,
             memory,
+            has_ranked_addresses,
             layout,
             body: &node.body,
             regs,
@@ -70,6 +74,8 @@ struct Translator<'a> {
     image: &'a Image,
     graph: &'a CallGraph,
     memory: &'a MemoryLayout,
+    /// Whether a shared address holds the rank of its block.
+    has_ranked_addresses: bool,
     layout: &'a FunctionLayout,
     body: &'a Body,
     /// The flat register for each of the body's.
@@ -182,6 +188,10 @@ impl Translator<'_> {
             Op::FromGeneric(space, ty) => self.rebase(ir::IntOp::Sub, *space, *ty, instruction),
             Op::IsSpace(space) => self.is_space(*space, instruction),
             Op::Matrix(op) => self.matrix(*op, instruction),
+            Op::MapToBlock => self.map_to_block(instruction),
+            Op::BlockOfAddress => self.block_of_address(instruction),
+            Op::Copy(op) => self.copy(*op, instruction),
+            Op::Mbarrier(op) => self.plain(Action::Mbarrier(*op), instruction),
             Op::Call(call) => self.call(call, instruction)?,
             Op::Barrier(barrier) => self.plain(Action::Barrier(*barrier), instruction),
             Op::Collective(op) => self.plain(Action::Collective(*op), instruction),

@@ -2,8 +2,8 @@
 
 use smallvec::SmallVec;
 use warplift_ir::{
-    Compute, Diagnostic, DiagnosticKind, Instruction, IntOp, Operand, ProductPart, Reg, Space,
-    Special, Symbol, Type,
+    Compute, Diagnostic, DiagnosticKind, Instruction, IntOp, Operand, ProductPart, Reg, Relation,
+    Space, Special, Symbol, Type,
 };
 
 use super::Translator;
@@ -73,6 +73,27 @@ impl Translator<'_> {
     }
 
     fn special(&mut self, special: Special, ty: Type) -> Source {
+        match special {
+            Special::ClusterId(axis) => {
+                let sources = [Special::Ctaid(axis), Special::ClusterNctaid(axis)]
+                    .map(|special| self.read_special(special, Type::U32));
+                let id = self.b.int(IntOp::Div, Type::U32, &sources);
+                self.b.resize(id, Type::U32, ty)
+            }
+            Special::IsExplicitCluster => {
+                let flag = self.read_special(special, Type::U32);
+                self.b.compare(Relation::Ne, Type::U32, flag, narrow(0)).into()
+            }
+            // Cooperative groups use this as an address.
+            Special::ReservedSmemOffset(_) => {
+                let offset = self.read_special(special, ty);
+                self.apply_rank(IntOp::Add, offset, ty)
+            }
+            _ => self.read_special(special, ty),
+        }
+    }
+
+    fn read_special(&mut self, special: Special, ty: Type) -> Source {
         let is_wide = matches!(special, Special::GridId | Special::Clock64 | Special::GlobalTimer);
         let natural = if is_wide { Type::U64 } else { Type::U32 };
         let reg = if special.is_timer() {
@@ -113,7 +134,12 @@ impl Translator<'_> {
                 Home::Registers => u64::MAX / 2,
             },
         };
-        Source::Constant(address.wrapping_add_signed(offset) & ty.mask(), Width::of(ty))
+        let address =
+            Source::Constant(address.wrapping_add_signed(offset) & ty.mask(), Width::of(ty));
+        match self.space_of(symbol) {
+            Space::Shared => self.apply_rank(IntOp::Add, address, ty),
+            _ => address,
+        }
     }
 
     pub(super) fn compute(

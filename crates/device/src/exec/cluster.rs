@@ -1,0 +1,153 @@
+//! A resident cluster: blocks that one host thread runs, with their shared memories side by side.
+//!
+//! In a launch without clusters, each block is a cluster of one.
+
+use std::sync::Arc;
+
+use warplift_lower::{Bindings, Code, Host};
+
+use super::block::{Activity, Block, BlockFault};
+use super::{Launch, Machine, report};
+use crate::memory::Scratch;
+
+/// What a cluster may spend on rounds in which warps yield, before it makes way for another.
+const PATIENCE: u32 = 4 * POLLING_COST;
+
+/// What a round costs if a warp may be waiting for another cluster. A wait on an `mbarrier` costs
+/// one, since only the cluster itself can end it.
+const POLLING_COST: u32 = 1024;
+
+/// The alignment of each state space in a cluster's memory.
+const SPACE_ALIGN: u64 = 1024;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Outcome {
+    Finished,
+    Suspended,
+}
+
+/// It serves for one cluster of a grid after another, and for later launches of the same code.
+pub(super) struct Cluster(Box<Resident>);
+
+struct Resident {
+    code: Arc<Code>,
+    memory: Scratch,
+    dynamic_shared_bytes: u32,
+    shape: [u32; 3],
+    launch: Option<u64>,
+    /// In order of rank, each with its place in the cluster.
+    blocks: Vec<([u32; 3], Block)>,
+}
+
+/// Where things lie in a cluster's memory, which starts with the blocks' shared memories.
+struct Layout {
+    shared_stride: u64,
+    local: u64,
+    local_stride: u64,
+    params: u64,
+}
+
+impl Layout {
+    fn new(code: &Code, launch: &Launch) -> Layout {
+        let (blocks, dynamic) = (launch.cluster_blocks(), launch.dynamic_shared_bytes);
+        let shared_stride = code.cluster_stride(dynamic);
+        let shared_bytes = (blocks - 1) * shared_stride + code.shared_bytes(dynamic);
+        let local = shared_bytes.next_multiple_of(SPACE_ALIGN);
+        let local_stride =
+            (u64::from(code.warps()) * code.local_bytes()).next_multiple_of(SPACE_ALIGN);
+        Layout { shared_stride, local, local_stride, params: local + blocks * local_stride }
+    }
+}
+
+impl Cluster {
+    pub fn new(code: &Arc<Code>, launch: &Launch, machine: &Machine) -> Option<Cluster> {
+        let bytes = Layout::new(code, launch).params + launch.params.len() as u64;
+        let shape = launch.cluster_shape();
+        let block = |rank| (report::coordinates(rank, shape), Block::new(code, machine.tier()));
+        Some(Cluster(Box::new(Resident {
+            code: code.clone(),
+            memory: machine.memory().allocate_scratch(bytes)?,
+            dynamic_shared_bytes: launch.dynamic_shared_bytes,
+            shape,
+            launch: None,
+            blocks: (0..launch.cluster_blocks()).map(block).collect(),
+        })))
+    }
+
+    pub fn suits(&self, code: &Arc<Code>, launch: &Launch) -> bool {
+        Arc::ptr_eq(&self.0.code, code)
+            && self.0.dynamic_shared_bytes == launch.dynamic_shared_bytes
+            && self.0.shape == launch.cluster_shape()
+    }
+
+    pub fn is_bound_to(&self, launch: &Launch) -> bool {
+        self.0.launch == Some(launch.id)
+    }
+
+    pub fn bind(&mut self, launch: &Launch, machine: &Machine, grid_workspace: u64) {
+        let (cluster, map) = (&mut *self.0, machine.memory().map());
+        let (start, layout) = (cluster.memory.address(), Layout::new(&cluster.code, launch));
+        let params = start + layout.params;
+        if !launch.params.is_empty() {
+            map.write(params, &launch.params).expect("the cluster's memory is mapped");
+        }
+        for (rank, (_, block)) in (0..).zip(&mut cluster.blocks) {
+            let bindings = Bindings {
+                grid: launch.grid,
+                cluster: launch.cluster,
+                rank,
+                launch: launch.id,
+                multiprocessors: launch.multiprocessors,
+                dynamic_shared_bytes: launch.dynamic_shared_bytes,
+                shared: start + u64::from(rank) * layout.shared_stride,
+                local: start + layout.local + u64::from(rank) * layout.local_stride,
+                params,
+                constants: launch.kernel.image().constant_bank.start,
+                grid_workspace,
+            };
+            block.bind(map, &bindings);
+        }
+        cluster.launch = Some(launch.id);
+    }
+
+    /// Starts it at a place in the grid of clusters.
+    pub fn start(&mut self, index: [u32; 3]) {
+        let Resident { shape, blocks, .. } = &mut *self.0;
+        for (place, block) in blocks {
+            block.start([0, 1, 2].map(|axis| index[axis] * shape[axis] + place[axis]));
+        }
+    }
+
+    /// Runs the blocks in turn, until all have exited or some seem to be waiting for another cluster.
+    pub fn run(
+        &mut self,
+        scratch: &mut warplift_lower::Scratch,
+        host: &dyn Host,
+    ) -> Result<Outcome, Box<BlockFault>> {
+        let blocks = &mut self.0.blocks;
+        let (mut patience, mut was_stuck) = (PATIENCE, false);
+        loop {
+            let mut activity = Activity::Stuck;
+            for (_, block) in blocks.iter_mut() {
+                activity = activity.max(block.run(scratch, host)?);
+            }
+            if blocks.iter().all(|(_, block)| block.has_exited()) {
+                return Ok(Outcome::Finished);
+            }
+            if blocks.iter().all(|(_, block)| block.has_reached_cluster_barrier()) {
+                blocks.iter_mut().for_each(|(_, block)| block.complete_cluster_barrier());
+                activity = activity.max(Activity::Moving);
+            }
+            // In the first such round, a warp may have ended another's wait on its way to its own.
+            let is_stuck = activity == Activity::Stuck;
+            if std::mem::replace(&mut was_stuck, is_stuck) && is_stuck {
+                return Err(Block::deadlock(blocks.iter().map(|(_, block)| block).collect()));
+            }
+            let cost = if activity == Activity::Polling { POLLING_COST } else { 1 };
+            patience = patience.saturating_sub(cost);
+            if patience == 0 {
+                return Ok(Outcome::Suspended);
+            }
+        }
+    }
+}
