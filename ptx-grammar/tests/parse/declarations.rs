@@ -111,8 +111,8 @@ fn the_outline_has_every_declaration() {
     assert_eq!(kernels[0].param_ranges().collect::<Vec<_>>(), [0..8, 16..40]);
     let bounds = LaunchBounds {
         max_threads: Some([128, 2, 1]),
-        required_threads: None,
         max_registers: Some(64),
+        ..LaunchBounds::default()
     };
     assert_eq!(kernels[0].bounds, bounds);
 }
