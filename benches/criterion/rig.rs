@@ -18,7 +18,11 @@ pub struct Rig {
 
 impl Rig {
     pub fn new() -> Rig {
-        let console = Console { fault: |fault| eprintln!("{}", fault.message), print: |_| () };
+        let console = Console {
+            fault: |fault| eprintln!("{}", fault.message),
+            print: |_| (),
+            word_status: |_| [c""; 2],
+        };
         let device = Device::new(Gpu::h100(), NonZeroUsize::MIN, console).expect("a device starts");
         let context = Context::new(&device);
         let buffer = context.allocate(BUFFER_BYTES, MemoryKind::Device).expect("the buffer fits");

@@ -1,6 +1,6 @@
 //! The services that a kernel gets from outside.
 
-use crate::FaultKind;
+use crate::{FaultKind, RuntimeCall};
 
 /// The device on which a warp runs.
 pub trait Host {
@@ -10,7 +10,7 @@ pub trait Host {
 }
 
 /// Which thread of a grid is meant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Thread {
     /// Its `%ctaid`.
     pub block: [u32; 3],
@@ -31,6 +31,8 @@ pub enum SystemCall {
     Free,
     /// `__assertfail(message, file, line, function, character size)`.
     AssertFail,
+    /// A function of the device runtime.
+    Runtime(RuntimeCall),
 }
 
 impl SystemCall {
@@ -41,7 +43,7 @@ impl SystemCall {
             "__cuda_syscall_aligned_malloc" => Some(SystemCall::AlignedMalloc),
             "free" => Some(SystemCall::Free),
             "__assertfail" => Some(SystemCall::AssertFail),
-            _ => None,
+            _ => RuntimeCall::named(name).map(SystemCall::Runtime),
         }
     }
 
@@ -50,6 +52,7 @@ impl SystemCall {
             SystemCall::Malloc | SystemCall::Free => 1,
             SystemCall::Printf | SystemCall::AlignedMalloc => 2,
             SystemCall::AssertFail => 5,
+            SystemCall::Runtime(call) => call.arguments(),
         }
     }
 }

@@ -7,8 +7,11 @@ use parking_lot::Mutex;
 use warplift_ir::{Diagnostic, DiagnosticKind, Function, FunctionId, Program};
 
 use crate::codegen::CompileError;
-use crate::flat::Flat;
-use crate::{Code, Stage};
+use crate::flat::{Action, Flat};
+use crate::{Code, Stage, SystemCall};
+
+/// `cudaLimitStackSize`, until a program sets it.
+const DEFAULT_STACK_LIMIT: u32 = 1024;
 
 /// A module whose variables have been given device memory.
 pub struct Image {
@@ -34,12 +37,22 @@ fn is_x86_64_v3() -> bool {
         && is_x86_feature_detected!("f16c")
 }
 
+/// The inverse of [`function_address`]. The module need not have such a function.
+pub fn function_at(address: u64) -> Option<FunctionId> {
+    let function = FunctionId(u32::try_from((address >> 8).checked_sub(1)?).ok()?);
+    (function_address(function) == address).then_some(function)
+}
+
 /// A kernel in which everything is supported, with its code for each block size used so far.
 pub struct Kernel {
     image: Arc<Image>,
     entry: FunctionId,
     flat: Arc<Flat>,
     codes: Mutex<Vec<Arc<Code>>>,
+    calls_runtime: bool,
+    stack_limit: u32,
+    /// The same kernel for the latest larger limit.
+    deeper: Mutex<Option<Arc<Kernel>>>,
 }
 
 impl Kernel {
@@ -54,8 +67,37 @@ impl Kernel {
                 message.into(),
             ));
         }
-        let flat = Arc::new(Flat::new(&image, entry)?);
-        Ok(Kernel { image, entry, flat, codes: Mutex::default() })
+        Kernel::flatten(image, entry, DEFAULT_STACK_LIMIT)
+    }
+
+    fn flatten(
+        image: Arc<Image>,
+        entry: FunctionId,
+        stack_limit: u32,
+    ) -> Result<Kernel, Diagnostic> {
+        let flat = Arc::new(Flat::new(&image, entry, stack_limit)?);
+        let calls_runtime = (flat.blocks.iter().flat_map(|block| &block.insts))
+            .any(|inst| matches!(inst.action, Action::System(SystemCall::Runtime(_))));
+        let (codes, deeper) = Default::default();
+        Ok(Kernel { image, entry, flat, codes, calls_runtime, stack_limit, deeper })
+    }
+
+    /// The kernel with room for all that fits in a GPU's stack of `limit` bytes a thread.
+    pub fn with_stack(self: &Arc<Self>, limit: u32) -> Result<Arc<Kernel>, Diagnostic> {
+        if limit <= self.stack_limit || !self.flat.memory.has_stack() {
+            return Ok(self.clone());
+        }
+        let mut deeper = self.deeper.lock();
+        let kernel = match deeper.take().filter(|kernel| kernel.stack_limit == limit) {
+            Some(kernel) => kernel,
+            None => Arc::new(Kernel::flatten(self.image.clone(), self.entry, limit)?),
+        };
+        Ok(deeper.insert(kernel).clone())
+    }
+
+    /// Whether it makes any [`RuntimeCall`](crate::RuntimeCall).
+    pub fn calls_runtime(&self) -> bool {
+        self.calls_runtime
     }
 
     /// The module that holds it.

@@ -17,13 +17,15 @@ mod kernel;
 mod lanes;
 mod listing;
 mod memory_map;
+mod runtime_call;
 mod warp;
 
 pub use code::{Code, Tier};
 pub use fault::{BadAccess, Fault, FaultKind};
 pub use frame::Scratch;
 pub use host::{Host, SystemCall, Thread};
-pub use kernel::{Image, Kernel, function_address};
+pub use kernel::{Image, Kernel, function_address, function_at};
 pub use listing::Stage;
 pub use memory_map::{MemoryMap, PAGE_BYTES};
+pub use runtime_call::RuntimeCall;
 pub use warp::{Arrival, Bindings, Stop, Wait, Warp};

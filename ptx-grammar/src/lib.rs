@@ -26,7 +26,7 @@ mod types;
 
 use std::sync::{Arc, OnceLock};
 
-use warplift_ir::{Body, Diagnostic, DiagnosticKind, FunctionId, Module, Program};
+use warplift_ir::{Body, Diagnostic, DiagnosticKind, FunctionId, Location, Module, Program};
 
 use outline::Outline;
 use source::Source;
@@ -71,7 +71,7 @@ impl Program for Ptx {
         self.bodies[function.index()].get_or_init(parse).clone()
     }
 
-    fn line_text(&self, line: u32) -> String {
-        self.source.line_text(line)
+    fn line_text(&self, location: Location) -> String {
+        self.source.line_text(location.line)
     }
 }

@@ -45,7 +45,7 @@ impl Source {
         Location {
             line: line as u32,
             column: offset - self.line_starts[line - 1] + 1,
-            source: None,
+            ..Location::default()
         }
     }
 

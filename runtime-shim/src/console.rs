@@ -12,8 +12,10 @@ use tracing_subscriber::util::SubscriberInitExt;
 use warplift_device::{Console, FaultKind, KernelFault};
 
 use crate::failure;
+use crate::status::Status;
 
-pub(crate) const CONSOLE: Console = Console { fault: report_fault, print };
+pub(crate) const CONSOLE: Console =
+    Console { fault: report_fault, print, word_status: |code| Status(code).runtime_texts() };
 
 /// Says something on stderr, unless it has been said before.
 pub(crate) fn warn(message: &dyn Display) {

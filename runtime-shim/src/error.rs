@@ -115,11 +115,10 @@ fn status_of_code(error: &CodeError) -> Status {
 
 fn status_of_fault(kind: &FaultKind) -> Status {
     match kind {
-        FaultKind::IllegalAddress => Status::ILLEGAL_ADDRESS,
+        FaultKind::IllegalAddress | FaultKind::StackOverflow => Status::ILLEGAL_ADDRESS,
         FaultKind::MisalignedAddress => Status::MISALIGNED_ADDRESS,
         FaultKind::Trap | FaultKind::Cancelled => Status::LAUNCH_FAILED,
         FaultKind::Assert => Status::ASSERT,
-        FaultKind::StackOverflow => Status::HARDWARE_STACK_ERROR,
         FaultKind::InvalidPc => Status::INVALID_PC,
         FaultKind::IllegalInstruction => Status::ILLEGAL_INSTRUCTION,
         FaultKind::Deadlock => Status::LAUNCH_TIMEOUT,

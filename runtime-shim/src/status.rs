@@ -1,13 +1,13 @@
 //! The status codes, which mean the same in both APIs, and their names.
 
 use std::collections::BTreeMap;
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::sync::LazyLock;
 
 /// A `cudaError_t` or a `CUresult`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(transparent)]
-pub(crate) struct Status(i32);
+pub(crate) struct Status(pub i32);
 
 impl Status {
     pub const SUCCESS: Status = Status(0);
@@ -41,7 +41,6 @@ impl Status {
     pub const ASSERT: Status = Status(710);
     pub const ALREADY_REGISTERED: Status = Status(712);
     pub const NOT_REGISTERED: Status = Status(713);
-    pub const HARDWARE_STACK_ERROR: Status = Status(714);
     pub const ILLEGAL_INSTRUCTION: Status = Status(715);
     pub const MISALIGNED_ADDRESS: Status = Status(716);
     pub const INVALID_PC: Status = Status(718);
@@ -65,6 +64,12 @@ impl Status {
     /// How the runtime puts it, if it has this code.
     pub fn in_runtime(self) -> Option<&'static Wording> {
         WORDINGS.get(&self)?[0].as_ref()
+    }
+
+    /// The runtime's name and description for it, whether or not it has this code.
+    pub fn runtime_texts(self) -> [&'static CStr; 2] {
+        let unknown = [c"unrecognized error code"; 2];
+        self.in_runtime().map_or(unknown, |wording| [&wording.name, &wording.description])
     }
 
     /// How the driver puts it, if it has this code.

@@ -4,6 +4,7 @@ mod api;
 mod bad_input;
 mod demo;
 mod inspect;
+mod link;
 mod preload;
 mod producers;
 mod run;

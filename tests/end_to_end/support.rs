@@ -81,14 +81,14 @@ pub fn fixture(name: &str) -> PathBuf {
     tests_folder().join("fixtures").join(name)
 }
 
-/// Builds a fixture with nvcc, unless the same text was built with the same flags before.
+/// Builds a fixture or an absolute path with nvcc, unless the same text was built with the same flags before.
 pub fn build(name: &str, flags: &str) -> PathBuf {
     let source = fixture(name);
     let mut key = DefaultHasher::new();
     (fs::read(&source).unwrap(), flags).hash(&mut key);
     let folder = home().join(format!("fixtures/{:016x}", key.finish()));
     let extension = if flags.contains("-ptx") { "ptx" } else { "" };
-    let output = folder.join(name).with_extension(extension);
+    let output = folder.join(source.file_name().unwrap()).with_extension(extension);
 
     fs::create_dir_all(&folder).unwrap();
     let lock = File::create(folder.join("lock")).unwrap();

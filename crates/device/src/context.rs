@@ -192,6 +192,11 @@ impl Context {
         Ok(module)
     }
 
+    /// The instance of a library, if it is loaded.
+    pub(crate) fn loaded(&self, library: Id) -> Option<Arc<Module>> {
+        self.modules.lock().get(&library).cloned()
+    }
+
     /// Forgets the instance of a library. Launches in flight keep what they need of it.
     pub fn unload(&self, library: Id) -> Option<Arc<Module>> {
         self.modules.lock().remove(&library)

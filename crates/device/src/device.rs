@@ -1,5 +1,6 @@
 //! What all contexts share: the description, the memory and the worker threads.
 
+use std::ffi::CStr;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,6 +18,8 @@ pub struct Console {
     pub fault: fn(&KernelFault),
     /// Called at synchronisation with what kernels have printed.
     pub print: fn(&[u8]),
+    /// Gives kernels the name and the description of a `cudaError_t`.
+    pub word_status: fn(i32) -> [&'static CStr; 2],
 }
 
 /// One GPU.

@@ -8,8 +8,9 @@ use warplift_gpu::Gpu;
 
 use crate::error::ensure;
 use crate::exec::{Grid, Launch, Progress, Worker};
+use crate::runtime::Family;
 use crate::scheduler::Job;
-use crate::{Context, Error, Function, Result};
+use crate::{Context, Error, Function, Limit, Result};
 
 /// The threads and shared memory that a launch asks for.
 #[derive(Clone, Copy, Debug)]
@@ -97,7 +98,19 @@ impl KernelLaunch {
         &self.params
     }
 
-    pub(crate) fn into_job(self, context: &Context) -> Result<Arc<dyn Job>> {
+    pub(crate) fn into_job(self, context: &Arc<Context>) -> Result<Arc<dyn Job>> {
+        let function = self.function.clone();
+        let launch = self.into_launch(context)?;
+        if launch.kernel.calls_runtime() {
+            return Ok(Family::new(context, &function, launch)?);
+        }
+        Ok(Arc::new(GridJob {
+            grid: Grid::new(launch, context.machine.clone()),
+            _function: function,
+        }))
+    }
+
+    pub(crate) fn into_launch(self, context: &Context) -> Result<Launch> {
         static LAUNCHES: AtomicU64 = AtomicU64::new(1);
         let KernelLaunch { function, shape, cluster, params, resident_blocks } = self;
         if function.context() != context.id() {
@@ -109,8 +122,8 @@ impl KernelLaunch {
             function.declaration().name,
             describe_params(function.declaration(), &params),
         );
-        let launch = Launch {
-            kernel: function.kernel()?.clone(),
+        Ok(Launch {
+            kernel: function.kernel()?.with_stack(context.limit(Limit::Stack) as u32)?,
             grid: grid_in_blocks(function.declaration(), grid),
             block,
             cluster,
@@ -119,11 +132,8 @@ impl KernelLaunch {
             resident_blocks,
             multiprocessors: context.device().gpu().limit(MultiprocessorCount),
             id: LAUNCHES.fetch_add(1, Ordering::Relaxed),
-        };
-        Ok(Arc::new(GridJob {
-            grid: Grid::new(launch, context.machine.clone()),
-            _function: function,
-        }))
+            runtime: None,
+        })
     }
 }
 

@@ -13,6 +13,7 @@ mod graph;
 mod id;
 mod launch;
 mod memory;
+mod runtime;
 mod scheduler;
 mod shared_event;
 mod shared_file;

@@ -69,6 +69,12 @@ impl<'a> Fatbin<'a> {
         self.best_ptx(architecture).map(drop)
     }
 
+    /// Whether this is libcudadevrt, which alone calls the driver's own launch functions.
+    pub fn is_device_runtime(&self) -> bool {
+        let code = self.entries.first().and_then(|entry| entry.unpack().ok());
+        code.is_some_and(|code| memchr::memmem::find(&code, b"cnpGetParameterBuffer").is_some())
+    }
+
     /// The kernels that are present as machine code: all that can be said of a unit with no PTX.
     pub fn machine_code_kernels(&self) -> Result<Vec<String>, Error> {
         let Some(entry) = self.entries.iter().find(|entry| entry.is_machine_code()) else {

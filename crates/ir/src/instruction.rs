@@ -67,6 +67,8 @@ pub enum Symbol {
 /// A place in the PTX, and in the source that it was compiled from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Location {
+    /// Which unit of a [`Linked`](crate::Linked) program the PTX is in. Otherwise zero.
+    pub unit: u32,
     /// The PTX line, from 1.
     pub line: u32,
     /// The PTX column, from 1.

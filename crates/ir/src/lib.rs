@@ -10,6 +10,7 @@ mod body;
 mod diagnostic;
 mod ids;
 mod instruction;
+mod link;
 mod module;
 mod op;
 mod special;
@@ -20,6 +21,7 @@ pub use body::{Block, Body, Register, Terminator};
 pub use diagnostic::{Diagnostic, DiagnosticKind};
 pub use ids::{BlockId, FunctionId, GlobalId, Reg, VariableId};
 pub use instruction::{Guard, Instruction, Location, Operand, SourceLine, Symbol};
+pub use link::{LinkError, Linked, undefined_names};
 pub use module::{
     Function, FunctionKind, Global, Initializer, LaunchBounds, Linkage, Module, Program,
     Relocation, Target, Variable,

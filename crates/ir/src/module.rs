@@ -14,12 +14,17 @@ pub trait Program: Send + Sync {
     fn body(&self, function: FunctionId) -> Result<Arc<Body>, Diagnostic>;
 
     /// The text of a PTX line, for messages.
-    fn line_text(&self, line: u32) -> String;
+    fn line_text(&self, location: Location) -> String;
+
+    /// What messages call the PTX that holds `location`.
+    fn unit_name(&self, _location: Location) -> &str {
+        &self.module().name
+    }
 
     /// An error at `location`, with the text found there.
     fn diagnose(&self, kind: DiagnosticKind, location: Location, message: String) -> Diagnostic {
         let Location { line, column, .. } = location;
-        let (file, text) = (self.module().name.clone(), self.line_text(line));
+        let (file, text) = (self.unit_name(location).to_owned(), self.line_text(location));
         Diagnostic { kind, message, file, line, column, text }
     }
 }
@@ -37,6 +42,8 @@ pub struct Module {
     pub globals: Vec<Global>,
     /// Kernels and device functions. A prototype and its definition are one entry.
     pub functions: Vec<Function>,
+    /// Each `.alias` and its target. The module's own code names only the target.
+    pub aliases: Vec<(FunctionId, FunctionId)>,
     /// The paths given by `.file`, by number.
     pub source_files: BTreeMap<u32, String>,
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 use warplift_ir::{
-    Body, Diagnostic, DiagnosticKind, GlobalId, Linkage, Op, Operand, Slot, Space, Symbol,
+    Body, Diagnostic, DiagnosticKind, GlobalId, Linkage, Op, Operand, Slot, Space, StackOp, Symbol,
     Variable, VariableId,
 };
 
@@ -14,8 +14,15 @@ use crate::Image;
 /// Shared memory below the first variable, which cooperative groups use as scratch.
 pub(crate) const RESERVED_SHARED_BYTES: u32 = 1024;
 
-/// A thread's stack for recursive calls. The driver's default is 1 KiB, for much smaller frames.
-const STACK_BYTES: u64 = 16 << 10;
+/// How much larger a frame may be here, where a call saves every live register of the PTX, than on
+/// a GPU, whose compiler recomputes some of them.
+const STACK_FACTOR: u64 = 4;
+
+/// Every stack has this much more, since a GPU's is at times larger than its limit says.
+const SPARE_STACK_BYTES: u64 = 16 << 10;
+
+/// The most that a local variable's generic address is aligned to, as a block's memory is.
+const MAX_LOCAL_ALIGN: u64 = 1024;
 
 /// The most local memory that a GPU gives a thread.
 const MAX_LOCAL_BYTES: u64 = 512 << 10;
@@ -23,8 +30,8 @@ const MAX_LOCAL_BYTES: u64 = 512 << 10;
 /// More shared memory than any GPU has; the device applies its own limit at launch.
 const MAX_SHARED_BYTES: u64 = 16 << 20;
 
-/// The alignment of frames and threads in local memory, which suits the widest access.
-pub(super) const FRAME_ALIGN: u64 = 16;
+/// The least alignment of frames and threads in local memory, which suits the widest access.
+const FRAME_ALIGN: u64 = 16;
 
 /// The sizes of a kernel's state spaces, and where its variables are.
 pub(crate) struct MemoryLayout {
@@ -34,6 +41,10 @@ pub(crate) struct MemoryLayout {
     pub local_bytes: u32,
     /// All of a thread's local memory.
     pub thread_bytes: u32,
+    /// What the top of the stack is always a multiple of.
+    pub(super) stack_align: u64,
+    /// The alignment of a thread's local memory.
+    thread_align: u64,
     pub param_bytes: u32,
     pub constant_bytes: u32,
     pub(super) globals: FxHashMap<GlobalId, u64>,
@@ -53,37 +64,49 @@ pub(super) enum Home {
     Fixed(Space, u64),
     /// At an offset in a recursive function's frame.
     Stack(u64),
+    /// A variadic parameter: in the caller's local memory, at the address that it passes.
+    Passed,
     /// An argument or result whose address is never taken.
     Registers,
 }
 
 #[derive(Default)]
-struct Allocator(u64);
+struct Allocator {
+    end: u64,
+    align: u64,
+}
 
 impl Allocator {
     fn place(&mut self, variable: &Variable) -> u64 {
-        let address = self.0.next_multiple_of(variable.align.into());
-        self.0 = address + variable.size;
+        let address = self.end.next_multiple_of(variable.align.into());
+        self.end = address + variable.size;
+        self.align = self.align.max(variable.align.into());
         address
     }
 }
 
-pub(super) fn run(image: &Image, graph: &CallGraph) -> Result<MemoryLayout, Diagnostic> {
+/// `stack_limit` is what a thread's stack would hold on a GPU.
+pub(super) fn run(
+    image: &Image,
+    graph: &CallGraph,
+    stack_limit: u32,
+) -> Result<MemoryLayout, Diagnostic> {
     let module = image.program.module();
     let kernel = &module.functions[graph.nodes[0].id.index()];
-    let (mut shared, mut local) = (Allocator(RESERVED_SHARED_BYTES.into()), Allocator::default());
+    let mut shared = Allocator { end: RESERVED_SHARED_BYTES.into(), align: 1 };
+    let (mut local, mut stack_align) = (Allocator::default(), FRAME_ALIGN);
 
     let mut functions = Vec::new();
     for (position, node) in graph.nodes.iter().enumerate() {
         let addressed = addressed_variables(&node.body);
+        let is_kernel_param = |id| position == 0 && node.body.params.contains(&Slot::Variable(id));
         let mut frame = Allocator::default();
-        let variables = node.body.variables.iter().enumerate();
+        let variables = (0..).map(VariableId).zip(&node.body.variables);
         let mut homes: Vec<Home> = variables
-            .map(|(index, variable)| match variable.space {
+            .map(|(id, variable)| match variable.space {
                 Space::Shared => Home::Fixed(Space::Shared, shared.place(variable)),
-                Space::Param if position == 0 || !addressed.contains(&VariableId::new(index)) => {
-                    Home::Registers
-                }
+                Space::Param if variable.size == 0 => Home::Passed,
+                Space::Param if !addressed.contains(&id) || is_kernel_param(id) => Home::Registers,
                 _ if node.cycle.is_some() => Home::Stack(frame.place(variable)),
                 _ => Home::Fixed(Space::Local, local.place(variable)),
             })
@@ -95,8 +118,8 @@ pub(super) fn run(image: &Image, graph: &CallGraph) -> Result<MemoryLayout, Diag
                 }
             }
         }
-        functions
-            .push(FunctionLayout { homes, frame_bytes: frame.0.next_multiple_of(FRAME_ALIGN) });
+        stack_align = stack_align.max(frame.align);
+        functions.push(FunctionLayout { homes, frame_bytes: frame.end });
     }
 
     let mut globals = FxHashMap::default();
@@ -115,7 +138,7 @@ pub(super) fn run(image: &Image, graph: &CallGraph) -> Result<MemoryLayout, Diag
         };
         globals.insert(id, address);
     }
-    let dynamic_start = shared.0.next_multiple_of(dynamic_align);
+    let dynamic_start = shared.end.next_multiple_of(dynamic_align);
     globals.extend(dynamic.into_iter().map(|id| (id, dynamic_start)));
 
     let within = |bytes: u64, limit: u64, what: &str| {
@@ -125,14 +148,20 @@ pub(super) fn run(image: &Image, graph: &CallGraph) -> Result<MemoryLayout, Diag
         };
         u32::try_from(bytes).ok().filter(|_| bytes <= limit).ok_or_else(refusal)
     };
-    let static_local = local.0.next_multiple_of(FRAME_ALIGN);
-    let stack = if graph.nodes.iter().any(|node| node.cycle.is_some()) { STACK_BYTES } else { 0 };
+    let static_local = local.end.next_multiple_of(stack_align);
+    let alloca_align = graph.nodes.iter().filter_map(|node| alloca_align(&node.body)).max();
+    let has_stack = alloca_align.is_some() || graph.nodes.iter().any(|node| node.cycle.is_some());
+    let wanted = SPARE_STACK_BYTES + STACK_FACTOR * MAX_LOCAL_BYTES.min(stack_limit.into());
+    let stack = if has_stack { wanted.next_multiple_of(FRAME_ALIGN) } else { 0 };
+    let thread_align = local.align.max(stack_align).max(alloca_align.unwrap_or(1).into());
     let bank = &image.constant_bank;
     Ok(MemoryLayout {
         dynamic_shared_start: within(dynamic_start, MAX_SHARED_BYTES, "shared memory")?,
-        static_shared_bytes: shared.0 as u32 - RESERVED_SHARED_BYTES,
+        static_shared_bytes: shared.end as u32 - RESERVED_SHARED_BYTES,
         local_bytes: within(static_local, MAX_LOCAL_BYTES, "local memory")?,
         thread_bytes: (static_local + stack) as u32,
+        stack_align,
+        thread_align: thread_align.min(MAX_LOCAL_ALIGN),
         param_bytes: within(kernel.param_bytes(), u16::MAX.into(), "parameters")?,
         constant_bytes: within(bank.end - bank.start, i32::MAX as u64, "constant memory")?,
         globals,
@@ -152,12 +181,26 @@ fn addressed_variables(body: &Body) -> BTreeSet<VariableId> {
         .collect()
 }
 
+/// The largest alignment of a body's `alloca`s, if it has any.
+pub(super) fn alloca_align(body: &Body) -> Option<u32> {
+    let align = |op: &Op| match *op {
+        Op::Stack(StackOp::Allocate { align }, _) => Some(align),
+        _ => None,
+    };
+    instructions(body).filter_map(|instruction| align(&instruction.op)).max()
+}
+
 fn mentioned_globals(graph: &CallGraph) -> BTreeSet<GlobalId> {
     let mentioned = graph.nodes.iter().flat_map(|node| symbols(&node.body));
     mentioned.filter_map(|s| if let Symbol::Global(id) = s { Some(id) } else { None }).collect()
 }
 
 impl MemoryLayout {
+    /// Whether the kernel has recursion or `alloca`.
+    pub fn has_stack(&self) -> bool {
+        self.thread_bytes > self.local_bytes
+    }
+
     /// The size that a state space has in every launch, at the least.
     pub fn assured_bytes(&self, space: Space) -> u64 {
         match space {
@@ -172,12 +215,11 @@ impl MemoryLayout {
     /// How far apart two neighbouring lanes' copies of a state space are.
     pub fn lane_stride(&self, space: Space) -> u64 {
         // An odd number of cache lines keeps the lanes out of one another's cache sets.
-        const LINE: u32 = 64;
+        const LINE: u64 = 64;
+        let (bytes, unit) = (u64::from(self.thread_bytes), LINE.max(self.thread_align));
         match space {
-            Space::Local if self.thread_bytes > LINE => {
-                (self.thread_bytes.next_multiple_of(LINE) | LINE).into()
-            }
-            Space::Local => self.thread_bytes.into(),
+            Space::Local if bytes > LINE => bytes.next_multiple_of(unit) | unit,
+            Space::Local => bytes.next_multiple_of(self.thread_align),
             _ => 0,
         }
     }

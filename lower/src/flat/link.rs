@@ -5,14 +5,14 @@
 //! caller's live registers on the thread's stack in local memory.
 
 use rustc_hash::FxHashMap;
-use warplift_ir::{BlockId, IntOp, Reg, Relation, Type};
+use warplift_ir::{BlockId, IntOp, Reg, Type};
 
 use super::builder::{Builder, Registers, narrow};
-use super::layout::{FRAME_ALIGN, MemoryLayout};
+use super::layout::MemoryLayout;
 use super::reach::CallGraph;
+use super::stack::Stack;
 use super::translate::{CallSite, Routine};
 use super::{Action, Block, End, Inst, Liveness, Source, Width};
-use crate::FaultKind;
 
 /// The most instructions, with those of its own inlined callees, of a function that is copied.
 const INLINE_LIMIT: usize = 200;
@@ -38,7 +38,7 @@ struct Linker<'a> {
     routines: &'a [Routine],
     memory: &'a MemoryLayout,
     instances: Vec<Instance>,
-    stack_top: Reg,
+    stack: Stack,
     b: Builder<'a>,
 }
 
@@ -46,16 +46,16 @@ pub(super) fn run(
     graph: &CallGraph,
     routines: &[Routine],
     memory: &MemoryLayout,
+    stack: Stack,
     registers: &mut Registers,
 ) -> Vec<Block> {
     let is_inlined = choose_inlined(graph, routines);
     let live_after: Vec<Option<Liveness>> = (graph.nodes.iter().zip(routines))
         .map(|(node, routine)| node.cycle.map(|_| liveness_with_calls(routine)))
         .collect();
-    let stack_top = registers.fresh(Width::Narrow);
     let b = Builder::new(registers);
-    let mut linker = Linker { graph, routines, memory, instances: Vec::new(), stack_top, b };
-    linker.b.copy(stack_top, narrow(memory.local_bytes.into()));
+    let mut linker = Linker { graph, routines, memory, instances: Vec::new(), stack, b };
+    linker.b.copy(stack.top, narrow(memory.local_bytes.into()));
     linker.instantiate(0);
     linker.b.end(End::Jump(linker.instances[0].block(BlockId(0))));
 
@@ -109,12 +109,17 @@ fn liveness_with_calls(routine: &Routine) -> Liveness {
 }
 
 impl Linker<'_> {
+    /// The registers that are the same in every function.
+    fn common_regs(&self) -> impl Iterator<Item = Reg> {
+        self.b.registers.presets.iter().map(|&(reg, _)| reg).chain([self.stack.top])
+    }
+
     fn instantiate(&mut self, routine: usize) -> usize {
         let instance = self.instances.len();
         self.instances.push(Instance {
             routine,
             first_block: BlockId::new(self.b.blocks.len()).0,
-            regs: self.b.registers.presets.iter().map(|&(reg, _)| (reg, reg)).collect(),
+            regs: self.common_regs().map(|reg| (reg, reg)).collect(),
             ticket: self.b.registers.fresh(Width::Narrow),
             returns: Vec::new(),
         });
@@ -153,18 +158,18 @@ impl Linker<'_> {
             let live =
                 liveness.at_start(site.next).iter().filter(|reg| !site.results.contains(reg));
             saved.extend(live.map(|&reg| self.rename(caller, reg)));
-            saved.retain(|reg| self.b.registers.presets.iter().all(|(preset, _)| preset != reg));
+            saved.retain(|&reg| self.common_regs().all(|common| common != reg));
             saved.push(self.instances[caller].ticket);
         }
-        let saved_bytes = (saved.len() as u64 * 8).next_multiple_of(FRAME_ALIGN);
-        let pushed = saved_bytes + self.memory.functions[site.callee].frame_bytes;
+        let (save_slots, saved_bytes) = self.save_slots(saved);
+        let pushed =
+            saved_bytes + self.stack.padded(self.memory.functions[site.callee].frame_bytes);
         let uses_stack = self.graph.nodes[site.callee].cycle.is_some();
-        let save_slots = || saved.iter().copied().zip((0..).step_by(8));
 
         let args = self.read_all(caller, &site.args);
         if uses_stack {
-            let base = self.push_stack(pushed);
-            save_slots().for_each(|(reg, offset)| self.b.spill(reg, base, offset));
+            let base = self.stack.push(&mut self.b, pushed);
+            save_slots.iter().for_each(|&(reg, offset)| self.b.spill(reg, base, offset));
             let frame = self.b.int(IntOp::Add, Type::U32, &[base, narrow(saved_bytes)]);
             self.write_all(callee, &[routine.frame], &[frame]);
         }
@@ -178,25 +183,21 @@ impl Linker<'_> {
         self.b.current = back;
         let results = self.read_all(callee, &routine.results);
         if uses_stack {
-            let base = self.b.int(IntOp::Sub, Type::U32, &[self.stack_top.into(), narrow(pushed)]);
-            self.b.copy(self.stack_top, base);
-            save_slots().for_each(|(reg, offset)| self.b.reload(reg, base, offset));
+            let base = self.stack.pop(&mut self.b, pushed);
+            save_slots.iter().for_each(|&(reg, offset)| self.b.reload(reg, base, offset));
         }
         self.write_all(caller, &site.results, &results);
         self.b.end(End::Jump(self.instances[caller].block(site.next)));
     }
 
-    /// Reserves stack space, or faults, and returns its address.
-    fn push_stack(&mut self, bytes: u64) -> Source {
-        let base = self.b.temporary(self.stack_top.into());
-        let top = self.b.int(IntOp::Add, Type::U32, &[base, narrow(bytes.min(1 << 30))]);
-        self.b.copy(self.stack_top, top);
-        let limit = narrow(self.memory.thread_bytes.into());
-        let overflows = self.b.compare(Relation::Gt, Type::U32, top, limit);
-        let fault = self.b.new_block();
-        self.b.blocks[fault.index()].end = End::Fault(FaultKind::StackOverflow, self.b.location);
-        self.b.branch_off(overflows, fault);
-        base
+    /// Packs registers for the stack: the offset of each, and their padded size.
+    fn save_slots(&self, regs: Vec<Reg>) -> (Vec<(Reg, i64)>, u64) {
+        let is_wide = |reg: &Reg| self.b.registers.width((*reg).into()) == Width::Wide;
+        let (wide, others): (Vec<Reg>, Vec<Reg>) = regs.into_iter().partition(is_wide);
+        let middle = 8 * wide.len() as i64;
+        let bytes = self.stack.padded(middle as u64 + 4 * others.len() as u64);
+        let others = others.into_iter().zip((middle..).step_by(4));
+        (wide.into_iter().zip((0..).step_by(8)).chain(others).collect(), bytes)
     }
 
     /// Copies registers aside, since in a recursive call they are also the ones written.

@@ -16,6 +16,7 @@ mod params;
 mod reach;
 mod simplify;
 mod split;
+mod stack;
 mod translate;
 
 pub(crate) use code::{Action, Block, End, Inst, Loop, Preset, Source, Width, may_alias};
@@ -38,12 +39,13 @@ pub(crate) struct Flat {
 }
 
 impl Flat {
-    pub fn new(image: &Image, kernel: FunctionId) -> Result<Flat, Diagnostic> {
+    pub fn new(image: &Image, kernel: FunctionId, stack_limit: u32) -> Result<Flat, Diagnostic> {
         let graph = reach::run(&*image.program, kernel)?;
-        let memory = layout::run(image, &graph)?;
+        let memory = layout::run(image, &graph, stack_limit)?;
         let mut registers = builder::Registers::default();
-        let routines = translate::run(image, &graph, &memory, &mut registers)?;
-        let mut blocks = link::run(&graph, &routines, &memory, &mut registers);
+        let stack = stack::Stack::new(&memory, &mut registers);
+        let routines = translate::run(image, &graph, &memory, stack, &mut registers)?;
+        let mut blocks = link::run(&graph, &routines, &memory, stack, &mut registers);
         simplify::run(&mut blocks);
         awaits::run(&mut blocks);
         split::run(&mut blocks);

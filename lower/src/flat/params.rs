@@ -3,10 +3,15 @@
 //! A `.param` variable becomes a row of words that depends only on its size, so a caller and a
 //! callee agree on it however each of them reads or writes the bytes.
 
-use warplift_ir::{Compute, IntOp, Reg, Type};
+use warplift_ir::{Compute, IntOp, Reg, Type, Variable};
 
 use super::builder::{Builder, Registers, narrow, unsigned};
 use super::{Action, Source, Width};
+
+/// The size of what a call passes for a parameter. A variadic one has no size, and gets an address.
+pub(super) fn passed_bytes(param: &Variable) -> u64 {
+    if param.size == 0 { 8 } else { param.size }
+}
 
 #[derive(Clone)]
 pub(super) struct Words {

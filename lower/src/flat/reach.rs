@@ -10,6 +10,7 @@ use warplift_ir::{
 };
 
 use super::components::strongly_connected;
+use super::params::passed_bytes;
 
 /// The call graph of one kernel, which is its first node.
 pub(super) struct CallGraph {
@@ -74,7 +75,7 @@ impl CallGraph {
         let function = |id: FunctionId| &program.module().functions[id.index()];
         let fits = |slots: &[Slot], declared: &[warplift_ir::Variable]| {
             let passed = slots.iter().map(|&slot| slot_bytes(caller, slot).div_ceil(4));
-            passed.eq(declared.iter().map(|variable| variable.size.div_ceil(4)))
+            passed.eq(declared.iter().map(|variable| passed_bytes(variable).div_ceil(4)))
         };
         let mut targets = match call.callee {
             Callee::Direct(id) => vec![id],

@@ -5,7 +5,7 @@ pub(crate) mod names;
 
 use std::ops::Range;
 
-use warplift_ir::{Body, DiagnosticKind, FunctionId, Location, SourceLine, Space};
+use warplift_ir::{Body, DiagnosticKind, FunctionId, Location, SourceLine, Space, Symbol};
 
 use self::flow::Flow;
 use self::names::{Binding, Names};
@@ -82,8 +82,7 @@ impl<'a> Builder<'a> {
                 return Err(node.span().invalid("a function cannot be defined inside another"));
             }
             Rule::function => {
-                let kind = "functions declared inside another";
-                self.names.bind(node.child(Rule::name).span(), Binding::Unsupported(kind))?;
+                self.outline.function(node.child(Rule::name).span())?;
             }
             _ => {}
         }
@@ -112,7 +111,10 @@ impl<'a> Builder<'a> {
     fn variable(&mut self, declarator: &Node<'a>, element: Shape) -> Result<()> {
         let name = declarator.nth(0).span();
         if let Storage::Memory(Space::Global | Space::Const) = element.storage {
-            return Err(name.unsupported("`.global` and `.const` variables inside a function"));
+            let Some(&(id, shape)) = self.outline.statics.get(&name.offset) else {
+                return Err(name.unsupported("a range of such variables inside a function"));
+            };
+            return self.names.bind(name, Binding::Variable(Symbol::Global(id), shape));
         }
         if let Some(value) = initializer::find(declarator) {
             return Err(value.span().invalid(format!("{name} cannot have an initial value")));

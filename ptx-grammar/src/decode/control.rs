@@ -12,6 +12,9 @@ use crate::error::Result;
 use crate::syntax::declaration::{Parameter, Signature};
 use crate::syntax::operand::{Arg, Form};
 
+/// An address that no local memory reaches.
+const NOWHERE: u64 = 1 << 31;
+
 pub(super) fn bra(cx: &mut Decoder) -> Result<()> {
     cx.take("uni");
     let arg = cx.arg()?;
@@ -70,7 +73,7 @@ pub(super) fn call(cx: &mut Decoder) -> Result<()> {
         return Err(expected("a register or a `.param` variable", constant));
     }
     let results = slots(cx, results, &signature.results, "results")?;
-    let args = slots(cx, args, &signature.params, "arguments")?;
+    let args = arguments(cx, args, &signature.params)?;
     cx.emit(Op::Call(Box::new(Call { callee, args, results })), &[], pointer.as_slice());
     Ok(())
 }
@@ -105,10 +108,29 @@ fn indirect_signature(cx: &mut Decoder) -> Result<Arc<Signature>> {
     })
 }
 
+/// A last parameter with no length takes the address of a variable of any size, or of none.
+fn arguments(cx: &mut Decoder, actual: &[Arg], formal: &[Parameter]) -> Result<Vec<Slot>> {
+    let Some((_, fixed)) = formal.split_last().filter(|(last, _)| last.shape.size == 0) else {
+        return slots(cx, actual, formal, "arguments");
+    };
+    let (actual, address) = match actual.split_last().filter(|_| actual.len() == formal.len()) {
+        None => (actual, Operand::Immediate(NOWHERE)),
+        Some((rest, before)) => {
+            match rest.name().map(|name| cx.body.names.slot(name)).transpose()? {
+                Some((Slot::Variable(id), _)) => {
+                    (before, Operand::Address(Symbol::Variable(id), 0))
+                }
+                _ => return Err(expected("a `.param` variable", rest)),
+            }
+        }
+    };
+    let (mut slots, pointer) = (slots(cx, actual, fixed, "arguments")?, cx.temporary(Type::U64));
+    cx.assign(pointer, Compute::Move(Type::U64), &[address]);
+    slots.push(Slot::Reg(pointer));
+    Ok(slots)
+}
+
 fn slots(cx: &mut Decoder, actual: &[Arg], formal: &[Parameter], what: &str) -> Result<Vec<Slot>> {
-    if actual.len() + 1 == formal.len() && formal[actual.len()].shape.size == 0 {
-        return Err(cx.mnemonic.unsupported("leaving out a variadic argument"));
-    }
     if actual.len() != formal.len() {
         let (has, needs) = (actual.len(), formal.len());
         return Err(cx.invalid(format_args!("has {has} {what}, but the function has {needs}")));
@@ -121,8 +143,7 @@ fn slot(cx: &mut Decoder, arg: &Arg, Parameter { shape, .. }: &Parameter) -> Res
         Some(name) => cx.body.names.slot(name)?,
         None => (Slot::Reg(unnamed_register(cx, arg, shape.ty)?), shape.ty.bytes().into()),
     };
-    let is_variadic = shape.size == 0;
-    if size != shape.size && !is_variadic {
+    if size != shape.size {
         let (span, needs) = (arg.span, shape.size);
         return Err(
             span.invalid(format!("{span} has {size} bytes, but the function passes {needs}"))

@@ -25,6 +25,7 @@ mod moves;
 mod opcodes;
 mod operands;
 mod special;
+mod stack;
 mod sync;
 mod tensor_map;
 mod video;

@@ -6,7 +6,7 @@ use super::carry::CarryIn;
 use super::video::Verb;
 use super::{
     Decoder, address, atomic, bits, carry, cluster, compare, control, convert, copy, fence, float,
-    hint, integer, matrix, mbarrier, memory, moves, sync, tensor_map, video,
+    hint, integer, matrix, mbarrier, memory, moves, stack, sync, tensor_map, video,
 };
 use crate::error::{Result, Span};
 use crate::types::{BITS, INTEGERS};
@@ -16,8 +16,7 @@ type Decode = fn(&mut Decoder) -> Result<()>;
 /// The opcodes that the IR cannot express in any form.
 #[rustfmt::skip]
 const REFUSED: &[&str] = &[
-    "alloca", "istypep", "multimem", "stackrestore", "stacksave", "suld", "suq", "sured", "sust",
-    "tcgen05", "tex", "tld4", "txq",
+    "istypep", "multimem", "suld", "suq", "sured", "sust", "tcgen05", "tex", "tld4", "txq",
 ];
 
 /// The modifiers that take a supported opcode beyond the IR.
@@ -75,6 +74,7 @@ const SUPPORTED: &[(&str, Decode)] = &[
     ("activemask", sync::activemask),
     ("add", integer::add),
     ("addc", |cx| carry::add(cx, CarryIn::Flag)),
+    ("alloca", stack::alloca),
     ("and", |cx| bits::logic(cx, IntOp::And, 2)),
     ("applypriority", |cx| hint::cache_line(cx, "L2::evict_normal")),
     ("atom", atomic::atom),
@@ -158,6 +158,8 @@ const SUPPORTED: &[(&str, Decode)] = &[
     ("slct", compare::slct),
     ("sqrt", float::sqrt),
     ("st", memory::st),
+    ("stackrestore", stack::restore),
+    ("stacksave", stack::save),
     ("stmatrix", matrix::stmatrix),
     ("sub", integer::sub),
     ("subc", |cx| carry::sub(cx, CarryIn::Flag)),

@@ -80,6 +80,7 @@ impl Outline {
             return Err(name.invalid("an alias has no body, and the signature of its target"));
         }
         self.names.insert(name.text.to_owned(), Item::Function(target));
+        self.module.aliases.push((alias, target));
         Ok(())
     }
 

@@ -28,6 +28,7 @@ pub(super) fn read(source: &Source, reader: &mut Reader) -> Result<Module> {
         target: target(&directive)?.ok_or_else(unnamed)?,
         globals: Vec::new(),
         functions: Vec::new(),
+        aliases: Vec::new(),
         source_files: BTreeMap::new(),
     })
 }

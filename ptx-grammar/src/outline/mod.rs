@@ -4,6 +4,7 @@ mod function;
 mod global;
 mod header;
 pub(crate) mod initializer;
+mod inner;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -24,6 +25,8 @@ pub(crate) struct Outline {
     pub heads: Vec<Head>,
     /// Why no function of the module can run.
     pub refusal: Option<Error>,
+    /// The `.global` and `.const` variables inside functions, by where their names are written.
+    pub statics: FxHashMap<usize, (GlobalId, Shape)>,
     names: FxHashMap<String, Item>,
     initial_bytes: u64,
 }
@@ -55,6 +58,7 @@ impl Outline {
             module: header::read(source, &mut reader)?,
             heads: Vec::new(),
             refusal: None,
+            statics: FxHashMap::default(),
             names: FxHashMap::default(),
             initial_bytes: 0,
         };
@@ -63,7 +67,10 @@ impl Outline {
                 Rule::function => {
                     let body = node.find(Rule::body).and_then(|open| braces.inside(open.end()));
                     reader.skip_to(body.as_ref().map_or(node.end(), |body| body.end + 1));
-                    outline.add_function(source, &node, body)?;
+                    outline.add_function(source, &node, body.clone())?;
+                    if let Some(body) = body {
+                        outline.add_inner(source, node.child(Rule::name).text(), body)?;
+                    }
                 }
                 Rule::variable => outline.add_globals(&node)?,
                 Rule::alias => outline.add_alias(&node)?,

@@ -1,12 +1,10 @@
 //! The last error, and the names of errors.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::c_char;
 
 use super::prelude::*;
 use crate::call::LAST_ERROR;
 use crate::status::Wording;
-
-const UNRECOGNIZED: &CStr = c"unrecognized error code";
 
 #[entry(cudaGetLastError)]
 extern "C" fn take_last_error() -> Status {
@@ -20,12 +18,12 @@ extern "C" fn peek_at_last_error() -> Status {
 
 #[entry(cudaGetErrorName)]
 extern "C" fn runtime_name(status: Status) -> *const c_char {
-    status.in_runtime().map_or(UNRECOGNIZED, |wording| &wording.name).as_ptr()
+    status.runtime_texts()[0].as_ptr()
 }
 
 #[entry(cudaGetErrorString)]
 extern "C" fn runtime_description(status: Status) -> *const c_char {
-    status.in_runtime().map_or(UNRECOGNIZED, |wording| &wording.description).as_ptr()
+    status.runtime_texts()[1].as_ptr()
 }
 
 #[entry(cuGetErrorName)]

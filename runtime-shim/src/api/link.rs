@@ -42,14 +42,16 @@ fn add(
     image: &[u8],
     own: JitOptions,
 ) -> Result {
-    const LAST_IMAGE_KIND: u32 = 2;
-    const LAST_KIND: u32 = 5;
+    const OBJECT: u32 = 3;
+    const LIBRARY: u32 = 4;
+    const NVVM: u32 = 5;
     let link = LINKS.get(link)?;
-    ensure(kind <= LAST_KIND, "there is no such type of input")?;
-    if kind > LAST_IMAGE_KIND {
-        return Err(unsupported("linking objects, archives or NVVM IR, only PTX and fat binaries"));
-    }
-    let added = link.linker.lock().add(call.gpu()?, name, image);
+    let added = match kind {
+        ..OBJECT => link.linker.lock().add(call.gpu()?, name, image),
+        OBJECT | LIBRARY => link.linker.lock().add_host_file(call.gpu()?, name, image),
+        NVVM => Err(unsupported("linking NVVM IR"))?,
+        _ => Err(invalid("there is no such type of input"))?,
+    };
     link.options.get().conclude(own.conclude(added.map_err(Error::from)))
 }
 

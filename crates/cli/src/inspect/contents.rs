@@ -63,7 +63,9 @@ impl<'a> Contents<'a> {
             }
         };
         let (mut modules, mut to_link, mut without_ptx) = (Vec::new(), Vec::new(), Vec::new());
-        for (position, unit) in units.whole.iter().chain(&units.relocatable).enumerate() {
+        let (runtime, own): (Vec<_>, Vec<_>) =
+            units.relocatable.iter().partition(|unit| unit.is_device_runtime());
+        for (position, unit) in units.whole.iter().chain(own).enumerate() {
             match unit.check_has_ptx_for(gpu.architecture()) {
                 Ok(()) if position < units.whole.len() => modules.push(vec![unit.bytes()]),
                 Ok(()) => to_link.push(unit.bytes()),
@@ -79,7 +81,9 @@ impl<'a> Contents<'a> {
                  `-cudart shared`, or keep the symbols (no `-s`; `strip -g` is fine)",
             ));
         }
-        contents.add_machine_code(&without_ptx);
+        let supplied =
+            runtime.iter().flat_map(|unit| unit.machine_code_kernels().unwrap_or_default());
+        contents.add_machine_code(&without_ptx, supplied.collect());
         contents
     }
 
@@ -119,8 +123,9 @@ impl<'a> Contents<'a> {
 
     /// nvcc's link step adds a unit with no PTX to every program. It is empty or, with `-rdc`,
     /// repeats the other units' kernels, so only kernels that are found nowhere else count.
-    fn add_machine_code(&mut self, units: &[(&Fatbin, String)]) {
-        let mut seen: BTreeSet<String> = self.kernels.iter().map(|it| it.name.clone()).collect();
+    /// Those of libcudadevrt, which warplift replaces, are `seen` already.
+    fn add_machine_code(&mut self, units: &[(&Fatbin, String)], mut seen: BTreeSet<String>) {
+        seen.extend(self.kernels.iter().map(|it| it.name.clone()));
         for (fatbin, reason) in units {
             match fatbin.machine_code_kernels() {
                 Ok(names) => {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use warplift_fatbin::Fatbin;
 use warplift_gpu::Gpu;
-use warplift_ir::{Program, Target};
+use warplift_ir::{Linked, Program, Target};
 use warplift_ptx_grammar::Ptx;
 
-use super::link::{Linked, Unit, unresolved};
+use super::linker;
 use crate::{CodeError, Result};
 
 /// PTX of a later major version may mean something else by the same text.
@@ -25,15 +25,12 @@ const FIRST_PTX_OF_TARGET: [(u32, (u32, u32)); 7] = [
     (89, (7, 8)),
 ];
 
-/// The image that a link gives is the text of its units, with this between them.
-const UNIT_SEPARATOR: &[u8] = b"\x0c// The next unit of a link by warplift.\n";
-
 /// The PTX of one module.
 #[derive(Clone)]
 pub struct Code(pub(super) Arc<dyn Program>);
 
 impl Code {
-    /// Reads a fat binary, PTX text or the image of a [`Linker`]. Messages call it `name`.
+    /// Reads a fat binary, PTX text or the image of a link. Messages call it `name`.
     ///
     /// Text is checked in full, as the driver does. A fat binary's functions are parsed only when
     /// they are used: a compiler wrote them, and there may be thousands.
@@ -42,24 +39,27 @@ impl Code {
             Cow::Owned(unpacked) => return Ok(Code(Arc::new(parse(gpu, name, &unpacked)?))),
             Cow::Borrowed(text) => text,
         };
-        let units = split_units(text).map(|text| checked_unit(gpu, name, text));
+        let units = linker::units_of(name, text).map(|(name, text)| checked(gpu, &name, text));
         let code = Code::link(name, &units.collect::<Result<Vec<_>>>()?)?;
-        match unresolved(&*code.0) {
-            Some(symbol) => Err(CodeError::InvalidModule(undefined(name, symbol)).into()),
-            None => Ok(code),
-        }
+        linker::check_complete(&*code.0).map_err(CodeError::InvalidModule)?;
+        Ok(code)
     }
 
     /// Reads and links the fat binaries that nvcc made for one program or library.
+    ///
+    /// libcudadevrt is left out, because the device supplies its functions.
     pub fn read_units(gpu: &Gpu, name: &str, images: &[&[u8]]) -> Result<Code> {
-        let read = |image| {
-            let text = text_of(gpu, name, image)?;
-            Ok(unit(parse(gpu, name, &text)?, &text))
-        };
-        match images {
-            [image] => Code::read(gpu, name, image),
-            _ => Code::link(name, &images.iter().copied().map(read).collect::<Result<Vec<_>>>()?),
+        if let [image] = images {
+            return Code::read(gpu, name, image);
         }
+        let is_own = |image: &&&[u8]| !Fatbin::parse(image).is_ok_and(|it| it.is_device_runtime());
+        let images: Vec<_> = images.iter().filter(is_own).collect();
+        let read = |(image, number): (&&&[u8], u32)| -> Result<Arc<dyn Program>> {
+            let name =
+                if images.len() == 1 { name.into() } else { format!("{name} (unit {number})") };
+            Ok(Arc::new(parse(gpu, &name, &text_of(gpu, &name, image)?)?))
+        };
+        Code::link(name, &images.iter().zip(1..).map(read).collect::<Result<Vec<_>>>()?)
     }
 
     /// Its declarations and bodies.
@@ -67,66 +67,28 @@ impl Code {
         self.0
     }
 
-    fn link(name: &str, units: &[Unit]) -> Result<Code> {
+    pub(super) fn link(name: &str, units: &[Arc<dyn Program>]) -> Result<Code> {
+        let link = || Linked::new(name, units).map_err(|error| CodeError::Link(error.to_string()));
         Ok(match units {
-            [only] => Code(only.program.clone()),
-            _ => Code(Arc::new(Linked::new(name, units)?)),
+            [only] => Code(only.clone()),
+            _ => Code(Arc::new(link()?)),
         })
     }
 }
 
-/// Joins pieces of PTX that refer to each other into one image.
-#[derive(Default)]
-pub struct Linker {
-    units: Vec<Unit>,
-    texts: Vec<Vec<u8>>,
-}
-
-impl Linker {
-    /// Checks and adds a fat binary or PTX text. A refusal leaves the link as it was.
-    pub fn add(&mut self, gpu: &Gpu, name: &str, image: &[u8]) -> Result<()> {
-        let text = text_of(gpu, name, image)?;
-        let text = text.split(|&byte| byte == 0).next().unwrap_or_default();
-        self.units.push(checked_unit(gpu, name, text)?);
-        self.texts.push([text, b"\n"].concat());
-        Ok(())
-    }
-
-    /// The image, which holds all that it needs and ends in a NUL.
-    pub fn finish(&self) -> Result<Vec<u8>> {
-        const NAME: &str = "the linked code";
-        if let Some(symbol) = unresolved(&Linked::new(NAME, &self.units)?) {
-            return Err(CodeError::Link(undefined(NAME, symbol)).into());
-        }
-        Ok([self.texts.join(UNIT_SEPARATOR), vec![0]].concat())
-    }
-}
-
-fn undefined(name: &str, symbol: &str) -> String {
-    format!("{name} uses `{symbol}`, which nothing defines")
-}
-
-fn split_units(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    std::iter::from_fn(move || {
-        let end = memchr::memmem::find(text, UNIT_SEPARATOR).unwrap_or(text.len());
-        let (unit, rest) = text.split_at(end);
-        text = rest.get(UNIT_SEPARATOR.len()..).unwrap_or_default();
-        (!unit.is_empty()).then_some(unit)
-    })
-}
-
-fn unit(ptx: Ptx, text: &[u8]) -> Unit {
-    Unit { program: Arc::new(ptx), lines: memchr::memchr_iter(b'\n', text).count() as u32 + 1 }
-}
-
-fn checked_unit(gpu: &Gpu, name: &str, text: &[u8]) -> Result<Unit> {
+/// Parses text, with all its bodies.
+pub(super) fn checked(gpu: &Gpu, name: &str, text: &[u8]) -> Result<Arc<dyn Program>> {
     let ptx = parse(gpu, name, text)?;
     ptx.validate()?;
-    Ok(unit(ptx, text))
+    Ok(Arc::new(ptx))
 }
 
 /// The PTX that is unpacked from a fat binary, or the image itself if it is text.
-fn text_of<'a>(gpu: &Gpu, name: &str, image: &'a [u8]) -> Result<Cow<'a, [u8]>, CodeError> {
+pub(super) fn text_of<'a>(
+    gpu: &Gpu,
+    name: &str,
+    image: &'a [u8],
+) -> Result<Cow<'a, [u8]>, CodeError> {
     use warplift_fatbin::Error::{NoPtx, NotFatbin};
     match Fatbin::parse(image).and_then(|fatbin| fatbin.ptx_for(gpu.architecture())) {
         Ok(text) => Ok(text.into()),

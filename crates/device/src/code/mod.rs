@@ -7,11 +7,12 @@
 mod function;
 mod image;
 mod library;
-mod link;
+mod linker;
 mod module;
 mod variables;
 
 pub use function::{Function, Scope, Setting};
-pub use image::{Code, Linker};
+pub use image::Code;
 pub use library::{Library, LibraryKernel};
+pub use linker::Linker;
 pub use module::Module;

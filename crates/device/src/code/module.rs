@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use warplift_ir::FunctionId;
+use warplift_ir::{FunctionId, FunctionKind};
 use warplift_lower::Image;
 
 use super::variables::Variables;
@@ -64,8 +64,19 @@ impl Module {
     pub fn function(&self, name: &CStr) -> Result<Arc<Function>> {
         let name = name.to_string_lossy();
         let &entry = self.kernels.get(&*name).ok_or_else(|| Error::NotFound(name.into_owned()))?;
+        Ok(self.kernel(entry))
+    }
+
+    /// The kernel that a pointer in its code stands for.
+    pub(crate) fn function_at(&self, address: u64) -> Option<Arc<Function>> {
+        let entry = warplift_lower::function_at(address)?;
+        let declared = self.instance.image.program.module().functions.get(entry.index())?;
+        (declared.kind == FunctionKind::Kernel && declared.is_defined).then(|| self.kernel(entry))
+    }
+
+    fn kernel(&self, entry: FunctionId) -> Arc<Function> {
         let new = || Arc::new(Function::new(self.instance.clone(), entry));
-        Ok(self.functions.lock().entry(entry).or_insert_with(new).clone())
+        self.functions.lock().entry(entry).or_insert_with(new).clone()
     }
 
     /// The addresses of the global or constant variable of this name.

@@ -11,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use warplift_lower::{Code, FaultKind, Kernel};
+use warplift_lower::{Code, FaultKind, Host, Kernel};
 
 use super::cluster::{Cluster, Outcome};
 use super::machine::{Machine, Services};
@@ -44,6 +44,8 @@ pub struct Launch {
     pub multiprocessors: u32,
     /// Different for every launch.
     pub id: u64,
+    /// What answers its calls of the device runtime, if it makes any.
+    pub runtime: Option<Arc<dyn Host + Send + Sync>>,
 }
 
 impl Launch {
@@ -119,7 +121,7 @@ impl Grid {
     /// Runs blocks until there are none for this thread. Any number of threads may do so at once.
     pub fn work(&self, worker: &mut Worker) -> Progress {
         self.state.lock().workers += 1;
-        let services = Services::new(&self.machine, self.launch.block);
+        let services = Services::new(&self.machine, &self.launch);
         let mut shift = Shift { grid: self, worker, services, claimed: 0..0, finished: 0 };
         if let Err(fault) = shift.run() {
             self.stop(fault);

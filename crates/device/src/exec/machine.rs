@@ -1,13 +1,14 @@
 //! What a context's kernels share besides memory: the device heap and the output of `printf`.
 
 use std::cell::RefCell;
+use std::ffi::CStr;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use warplift_lower::{FaultKind, Host, SystemCall, Thread, Tier};
 
-use super::{printf, report};
+use super::{Launch, printf, report};
 use crate::Memory;
 use crate::memory::{FreeRanges, Scratch};
 
@@ -23,6 +24,7 @@ pub struct Machine {
     tier: Tier,
     heap: Mutex<Heap>,
     output: Mutex<Vec<u8>>,
+    texts: Mutex<FxHashMap<&'static CStr, Scratch>>,
 }
 
 struct Heap {
@@ -37,7 +39,14 @@ impl Machine {
     pub fn new(memory: Arc<Memory>, threads: usize) -> Machine {
         let (free, ends) = Default::default();
         let heap = Mutex::new(Heap { bytes: DEFAULT_HEAP_BYTES, memory: None, free, ends });
-        Machine { memory, threads, tier: tier_from_environment(), heap, output: Mutex::default() }
+        Machine {
+            memory,
+            threads,
+            tier: tier_from_environment(),
+            heap,
+            output: Mutex::default(),
+            texts: Mutex::default(),
+        }
     }
 
     /// The text that kernels have printed since the last call.
@@ -66,7 +75,18 @@ impl Machine {
         self.tier
     }
 
-    fn malloc(&self, bytes: u64, align: u64) -> Option<u64> {
+    /// The address of a copy of `text` that kernels can read.
+    pub(crate) fn intern(&self, text: &'static CStr) -> Option<u64> {
+        let (mut texts, bytes) = (self.texts.lock(), text.to_bytes_with_nul());
+        if !texts.contains_key(text) {
+            let copy = self.memory.allocate_scratch(bytes.len() as u64)?;
+            self.memory.map().write(copy.address(), bytes)?;
+            texts.insert(text, copy);
+        }
+        Some(texts[text].address())
+    }
+
+    pub(crate) fn malloc(&self, bytes: u64, align: u64) -> Option<u64> {
         let heap = &mut *self.heap.lock();
         if heap.memory.is_none() {
             let start = heap.memory.insert(self.memory.allocate_scratch(heap.bytes)?).address();
@@ -78,7 +98,7 @@ impl Machine {
         Some(range.start)
     }
 
-    fn free(&self, address: u64) -> Result<(), FaultKind> {
+    pub(crate) fn free(&self, address: u64) -> Result<(), FaultKind> {
         let mut heap = self.heap.lock();
         match heap.ends.remove(&address) {
             Some(end) => heap.free.give_back(address..end),
@@ -101,13 +121,13 @@ fn tier_from_environment() -> Tier {
 /// The machine, as one host thread's warps see it.
 pub(super) struct Services<'a> {
     machine: &'a Machine,
-    block: [u32; 3],
+    launch: &'a Launch,
     assertions: RefCell<Vec<String>>,
 }
 
 impl<'a> Services<'a> {
-    pub fn new(machine: &'a Machine, block: [u32; 3]) -> Self {
-        Services { machine, block, assertions: RefCell::default() }
+    pub fn new(machine: &'a Machine, launch: &'a Launch) -> Self {
+        Services { machine, launch, assertions: RefCell::default() }
     }
 
     pub fn failed_assertions(&self) -> Vec<String> {
@@ -122,7 +142,7 @@ impl<'a> Services<'a> {
         };
         let (condition, file, line, function) = (text(0)?, text(1)?, args[2], text(3)?);
         let ([bx, by, bz], [x, y, z]) =
-            (thread.block, report::coordinates(thread.index.into(), self.block));
+            (thread.block, report::coordinates(thread.index.into(), self.launch.block));
 
         self.assertions.borrow_mut().push(format!(
             "{file}:{line}: {function}: block: [{bx},{by},{bz}], thread: [{x},{y},{z}] \
@@ -151,6 +171,12 @@ impl Host for Services<'_> {
             SystemCall::Malloc => Ok(machine.malloc(args[0], HEAP_ALIGN).unwrap_or(0)),
             SystemCall::AlignedMalloc => Ok(machine.malloc(args[0], args[1]).unwrap_or(0)),
             SystemCall::Free => machine.free(args[0]).map(|()| 0),
+            SystemCall::Runtime(_) => self
+                .launch
+                .runtime
+                .as_ref()
+                .ok_or(FaultKind::Internal)?
+                .system_call(call, args, thread),
             SystemCall::AssertFail => Err(self
                 .fail_assertion(args, thread)
                 .map_or(FaultKind::IllegalAddress, |()| FaultKind::Assert)),

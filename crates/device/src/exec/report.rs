@@ -47,9 +47,12 @@ pub(super) fn of_thread(launch: &Launch, fault: &BlockFault, assertions: &[Strin
         lines.push(format!("at {file}:{}", source.line));
     }
     if location.line != 0 {
-        let text =
-            program.line_text(location.line).split_whitespace().collect::<Vec<_>>().join(" ");
-        lines.push(format!("at PTX line {} of {}: {text}", location.line, module.name));
+        let text = program.line_text(location).split_whitespace().collect::<Vec<_>>().join(" ");
+        lines.push(format!(
+            "at PTX line {} of {}: {text}",
+            location.line,
+            program.unit_name(location)
+        ));
     }
     lines.extend_from_slice(assertions);
 

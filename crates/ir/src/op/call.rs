@@ -1,4 +1,4 @@
-//! Calls.
+//! Calls, and the stack.
 
 use crate::{FunctionId, Reg, VariableId};
 
@@ -7,7 +7,8 @@ use crate::{FunctionId, Reg, VariableId};
 pub struct Call {
     /// What is called.
     pub callee: Callee,
-    /// The arguments. A constant is first moved to a register.
+    /// The arguments. A constant is first moved to a register. For a last parameter with no
+    /// length, which is variadic, the argument is the 64-bit address of a `.param` variable.
     pub args: Vec<Slot>,
     /// The results.
     pub results: Vec<Slot>,
@@ -29,4 +30,18 @@ pub enum Slot {
     Reg(Reg),
     /// A `.param` variable.
     Variable(VariableId),
+}
+
+/// A use of the thread's stack, which lies in local memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StackOp {
+    /// `alloca`: `address = bytes`. The memory lasts until the function returns.
+    Allocate {
+        /// A power of two.
+        align: u32,
+    },
+    /// `stacksave`: `pointer =`.
+    Save,
+    /// `stackrestore`: `= pointer`.
+    Restore,
 }

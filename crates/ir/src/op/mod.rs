@@ -58,6 +58,8 @@ pub enum Op {
     ActiveMask,
     /// `call`. An indirect one has the function pointer as its source.
     Call(Box<Call>),
+    /// `alloca`, `stacksave` and `stackrestore`. The type is `.u32` or `.u64`.
+    Stack(StackOp, Type),
     /// `nanosleep`: `= nanoseconds`.
     Sleep,
     /// `trap` and `brkpt`.

@@ -1,19 +1,19 @@
-//! Calls, and the passing of arguments and results.
+//! Calls, the passing of arguments and results, and the stack.
 
 use warplift_ir::{
-    Call, Callee, Diagnostic, DiagnosticKind, FunctionId, Instruction, Reg, Relation, Slot, Symbol,
-    Type, Variable, VariableId,
+    Call, Callee, Diagnostic, DiagnosticKind, FunctionId, Instruction, Reg, Relation, Slot,
+    StackOp, Symbol, Type, Variable, VariableId,
 };
 
 use super::{CallSite, Translator};
 use crate::flat::layout::Home;
-use crate::flat::params::Words;
+use crate::flat::params::{Words, passed_bytes};
 use crate::flat::{Action, End, Source, Width};
 use crate::{FaultKind, SystemCall, function_address};
 
 impl Translator<'_> {
     pub(super) fn words_of(&mut self, variable: VariableId) -> Words {
-        let bytes = self.body.variables[variable.index()].size;
+        let bytes = passed_bytes(&self.body.variables[variable.index()]);
         self.words.entry(variable).or_insert_with(|| Words::new(bytes, self.b.registers)).clone()
     }
 
@@ -30,7 +30,7 @@ impl Translator<'_> {
         let mut found = Vec::new();
         for &slot in slots {
             if let Slot::Variable(variable) = slot
-                && self.layout.homes[variable.index()] != Home::Registers
+                && !matches!(self.layout.homes[variable.index()], Home::Registers | Home::Passed)
             {
                 let base = self.address_of(Symbol::Variable(variable), 0, Type::U32);
                 found.extend(self.words_of(variable).offsets().map(|(reg, at)| (reg, base, at)));
@@ -97,7 +97,7 @@ impl Translator<'_> {
     ) -> Result<(), Diagnostic> {
         let function = &self.image.program.module().functions[id.index()];
         let fit = |regs: &[Reg], declared: &[Variable]| {
-            self.widths(regs).eq(declared.iter().flat_map(|variable| Words::widths(variable.size)))
+            self.widths(regs).eq(declared.iter().map(passed_bytes).flat_map(Words::widths))
         };
         if !fit(args, &function.params) || !fit(results, &function.results) {
             let message = format!("the call does not match the signature of `{}`", function.name);
@@ -122,14 +122,30 @@ impl Translator<'_> {
         let fits = |call: &SystemCall| call.arguments() == args.len() && results.len() <= 1;
         let Some(call) = SystemCall::named(name).filter(fits) else {
             let message = format!(
-                "`{name}` is not defined in this module, and neither linking of device code nor \
-                 dynamic parallelism is supported: build without -rdc=true"
+                "nothing that is linked defines `{name}`, and warplift does not supply it with \
+                 these parameters; docs/ptx.md lists the functions that it does"
             );
             return Err(self.error(DiagnosticKind::Unsupported, message));
         };
         let args: Vec<Source> = args.iter().map(|&arg| arg.into()).collect();
         self.b.push(Action::System(call), results, &args);
         Ok(())
+    }
+
+    pub(super) fn use_stack(&mut self, op: StackOp, ty: Type, inst: &Instruction) {
+        let address = match op {
+            StackOp::Allocate { align } => {
+                let bytes = self.exact(inst.sources[0], Type::U64);
+                self.stack.allocate(&mut self.b, bytes, align.into())
+            }
+            StackOp::Save => self.stack.top.into(),
+            StackOp::Restore => {
+                let top = self.exact(inst.sources[0], Type::U32);
+                return self.b.copy(self.stack.top, top);
+            }
+        };
+        let address = self.b.resize(address, Type::U32, ty);
+        self.assign(inst.dests[0], address, ty);
     }
 
     fn widths(&self, regs: &[Reg]) -> impl Iterator<Item = Width> {

@@ -4,7 +4,7 @@
 
 use warplift_ir::{
     Access, AtomicOp, Compute, Diagnostic, DiagnosticKind, Instruction, IntOp, MatrixOp, Operand,
-    Relation, Space, Symbol, Type,
+    Relation, Slot, Space, Symbol, Type,
 };
 
 use super::Translator;
@@ -147,11 +147,11 @@ impl Translator<'_> {
 
     /// A function's parameter moves to local memory when its address is taken.
     fn actual_space(&self, space: Space, base: Operand) -> Space {
-        let has_moved = |(variable, home): (&warplift_ir::Variable, &Home)| {
-            variable.space == Space::Param
-                && matches!(home, Home::Stack(_) | Home::Fixed(Space::Local, _))
+        let has_moved = |slot: &Slot| match *slot {
+            Slot::Variable(id) => self.space_of(Symbol::Variable(id)) == Space::Local,
+            Slot::Reg(_) => false,
         };
-        let mut variables = self.body.variables.iter().zip(&self.layout.homes);
+        let mut variables = self.body.params.iter().chain(&self.body.results);
         match (space, base) {
             (Space::Param | Space::Generic, Operand::Address(symbol, _)) => self.space_of(symbol),
             (Space::Param, _) if variables.any(has_moved) => Space::Local,

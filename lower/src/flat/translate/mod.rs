@@ -14,9 +14,10 @@ use warplift_ir::{
 };
 
 use super::builder::{Builder, Registers, narrow};
-use super::layout::{FunctionLayout, MemoryLayout};
+use super::layout::{FunctionLayout, MemoryLayout, alloca_align};
 use super::params::Words;
 use super::reach::CallGraph;
+use super::stack::Stack;
 use super::{Action, Block, End, Source, Width};
 use crate::{FaultKind, Image};
 
@@ -47,6 +48,7 @@ pub(super) fn run(
     image: &Image,
     graph: &CallGraph,
     memory: &MemoryLayout,
+    stack: Stack,
     registers: &mut Registers,
 ) -> Result<Vec<Routine>, Diagnostic> {
     let has_ranked_addresses = cluster::is_addressed(graph);
@@ -57,6 +59,7 @@ pub(super) fn run(
             graph,
             memory,
             has_ranked_addresses,
+            stack,
             layout,
             body: &node.body,
             regs,
@@ -76,6 +79,7 @@ struct Translator<'a> {
     memory: &'a MemoryLayout,
     /// Whether a shared address holds the rank of its block.
     has_ranked_addresses: bool,
+    stack: Stack,
     layout: &'a FunctionLayout,
     body: &'a Body,
     /// The flat register for each of the body's.
@@ -92,6 +96,7 @@ impl Translator<'_> {
         let labels: Vec<BlockId> = body.blocks.iter().map(|_| self.b.new_block()).collect();
         let exit = self.b.new_block();
         let params = if is_kernel { Vec::new() } else { self.receive_params() };
+        let top_at_entry = alloca_align(body).map(|_| self.b.temporary(self.stack.top.into()));
         self.b.end(End::Jump(labels.first().copied().unwrap_or(exit)));
         for (block, &label) in body.blocks.iter().zip(&labels) {
             self.b.current = label;
@@ -99,6 +104,9 @@ impl Translator<'_> {
             self.terminator(block, &labels, exit);
         }
         self.b.current = exit;
+        if let Some(top) = top_at_entry {
+            self.b.copy(self.stack.top, top);
+        }
         let results = self.collect_results();
         let Translator { b, calls, frame, .. } = self;
         Ok(Routine { blocks: b.blocks, params, results, calls, exit, frame })
@@ -193,6 +201,7 @@ impl Translator<'_> {
             Op::Copy(op) => self.copy(*op, instruction),
             Op::Mbarrier(op) => self.plain(Action::Mbarrier(*op), instruction),
             Op::Call(call) => self.call(call, instruction)?,
+            Op::Stack(op, ty) => self.use_stack(*op, *ty, instruction),
             Op::Barrier(barrier) => self.plain(Action::Barrier(*barrier), instruction),
             Op::Collective(op) => self.plain(Action::Collective(*op), instruction),
             Op::Fence(scope) => self.plain(Action::Fence(*scope), instruction),

@@ -112,7 +112,7 @@ impl Translator<'_> {
             Symbol::Global(id) => self.image.program.module().globals[id.index()].variable.space,
             Symbol::Variable(id) => match self.layout.homes[id.index()] {
                 Home::Fixed(space, _) => space,
-                Home::Stack(_) => Space::Local,
+                Home::Stack(_) | Home::Passed => Space::Local,
                 Home::Registers => Space::Param,
             },
             Symbol::Function(_) => Space::Global,
@@ -130,7 +130,13 @@ impl Translator<'_> {
                     let address = self.b.int(IntOp::Add, Type::U32, &sources);
                     return self.b.resize(address, Type::U32, ty);
                 }
-                // Only a kernel's call arguments get here, and no access through them is valid.
+                Home::Passed => {
+                    let offset = Source::Constant(offset.cast_unsigned(), Width::Wide);
+                    let sources = [self.words_of(id).regs[0].into(), offset];
+                    let address = self.b.int(IntOp::Add, Type::U64, &sources);
+                    return self.b.resize(address, Type::U64, ty);
+                }
+                // No access through this is valid.
                 Home::Registers => u64::MAX / 2,
             },
         };
