@@ -33,9 +33,8 @@ fn ptx_from_compilers_of_cuda_gives_the_results_of_the_cpu() {
 
 #[test]
 fn ptx_from_triton_and_numba_gives_the_results_of_the_cpu() {
-    // Triton's `matmul` is for tensor cores.
-    for (producer, kernels) in [("triton", &KERNELS[..4]), ("numba", &KERNELS)] {
-        for kernel in kernels {
+    for producer in ["triton", "numba"] {
+        for kernel in KERNELS {
             check("h100", &produced(&format!("{producer}/{kernel}.ptx")), kernel);
         }
     }
