@@ -1,5 +1,9 @@
 //! The services that a kernel gets from outside.
 
+use std::rc::Rc;
+
+use warplift_texture::Texture;
+
 use crate::{FaultKind, RuntimeCall};
 
 /// The device on which a warp runs.
@@ -7,6 +11,11 @@ pub trait Host {
     /// Makes a system call for one thread, and gives its result.
     fn system_call(&self, call: SystemCall, args: &[u64], thread: Thread)
     -> Result<u64, FaultKind>;
+
+    /// The texture or surface object that a handle names. By default there are none.
+    fn texture(&self, _handle: u32) -> Option<Rc<Texture>> {
+        None
+    }
 }
 
 /// Which thread of a grid is meant.

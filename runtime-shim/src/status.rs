@@ -16,7 +16,10 @@ impl Status {
     pub const NOT_INITIALIZED: Status = Status(3);
     pub const INVALID_PITCH: Status = Status(12);
     pub const INVALID_SYMBOL: Status = Status(13);
+    pub const INVALID_CHANNEL_DESCRIPTOR: Status = Status(20);
     pub const INVALID_COPY_DIRECTION: Status = Status(21);
+    pub const INVALID_FILTER_SETTING: Status = Status(26);
+    pub const INVALID_NORM_SETTING: Status = Status(27);
     pub const MISSING_CONFIGURATION: Status = Status(52);
     pub const INVALID_DEVICE_FUNCTION: Status = Status(98);
     pub const INVALID_DEVICE: Status = Status(101);

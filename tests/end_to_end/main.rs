@@ -12,4 +12,5 @@ mod stalls;
 mod suites;
 mod support;
 mod takeover;
+mod textures;
 mod toolkit;

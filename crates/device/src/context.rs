@@ -87,7 +87,7 @@ impl Context {
 
     fn wait_until_idle(&self) -> Result<()> {
         let scheduler = &self.device.scheduler;
-        scheduler.wait(&scheduler.tails_of_context(&self.health));
+        self.textures().sweep_after(|| scheduler.wait(&scheduler.tails_of_context(&self.health)));
         self.after_waiting()
     }
 

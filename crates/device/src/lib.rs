@@ -18,6 +18,7 @@ mod scheduler;
 mod shared_event;
 mod shared_file;
 mod stream;
+mod textures;
 mod transfer;
 mod work;
 
@@ -36,5 +37,6 @@ pub use memory::{
 };
 pub use shared_file::SharedFile;
 pub use stream::{Ordering, Stream};
+pub use textures::Textures;
 pub use transfer::{Extent, Fill, Pitched, Side, Transfer};
 pub use work::{Comparison, HostFunction, Word, Work};

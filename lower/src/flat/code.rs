@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use warplift_ir::{
     Access, AtomicOp, Barrier, BlockId, Collective, Compute, CopyOp, Location, MatrixOp,
-    MbarrierOp, Ordering, PhaseName, Reg, Scope, Space, Special, Type,
+    MbarrierOp, Ordering, PhaseName, Reg, Scope, Space, Special, TextureOp, Type,
 };
 
 use crate::{FaultKind, SystemCall};
@@ -89,6 +89,7 @@ pub(crate) enum Action {
     Barrier(Barrier),
     Collective(Collective),
     Matrix(MatrixOp),
+    Texture(TextureOp),
     ActiveMask,
     Timer(Special),
     Sleep,
@@ -107,6 +108,7 @@ impl Action {
             Action::Load(Access { ordering: Ordering::ReadOnly, .. })
             | Action::Load(Access { space: Space::Const | Space::Param, .. }) => None,
             Action::Load(access) => Some(access.space),
+            Action::Texture(TextureOp::Lookup(_)) => Some(Space::Global),
             _ => None,
         }
     }
@@ -118,6 +120,7 @@ impl Action {
             Action::Store(access) => Some(access.space),
             Action::Copy(CopyOp::Small { .. }) => Some(Space::Shared),
             Action::Copy(_) | Action::Mbarrier(_) | Action::Await(_) => Some(Space::Generic),
+            Action::Texture(TextureOp::StoreTexel(_)) => Some(Space::Global),
             Action::Atomic(..) | Action::Fence(_) | Action::System(_) => Some(Space::Generic),
             _ => None,
         }

@@ -15,6 +15,7 @@ mod matrix;
 mod mbarrier;
 mod system;
 mod tensor_copy;
+mod texture;
 mod wide_atomic;
 
 use std::any::Any;
@@ -87,6 +88,7 @@ impl Callout {
             Action::Copy(op) => copy::callout(op, operands, at),
             Action::Mbarrier(op) => mbarrier::callout(op, operands, at),
             Action::Await(name) => mbarrier::await_phase(name, operands, at),
+            Action::Texture(op) => texture::callout(op, operands, at),
             Action::Timer(timer) => system::timer(timer, operands),
             Action::System(call) => system::call(call, operands, at),
             action @ (Action::Fence(_)

@@ -26,8 +26,10 @@ mod opcodes;
 mod operands;
 mod special;
 mod stack;
+mod surface;
 mod sync;
 mod tensor_map;
+mod texture;
 mod video;
 
 use smallvec::SmallVec;

@@ -6,7 +6,8 @@ use super::carry::CarryIn;
 use super::video::Verb;
 use super::{
     Decoder, address, atomic, bits, carry, cluster, compare, control, convert, copy, fence, float,
-    hint, integer, matrix, mbarrier, memory, moves, stack, sync, tensor_map, video,
+    hint, integer, matrix, mbarrier, memory, moves, stack, surface, sync, tensor_map, texture,
+    video,
 };
 use crate::error::{Result, Span};
 use crate::types::{BITS, INTEGERS};
@@ -16,7 +17,7 @@ type Decode = fn(&mut Decoder) -> Result<()>;
 /// The opcodes that the IR cannot express in any form.
 #[rustfmt::skip]
 const REFUSED: &[&str] = &[
-    "istypep", "multimem", "suld", "suq", "sured", "sust", "tcgen05", "tex", "tld4", "txq",
+    "istypep", "multimem", "tcgen05",
 ];
 
 /// The modifiers that take a supported opcode beyond the IR.
@@ -35,6 +36,13 @@ fn refused_modifiers(opcode: &str) -> &'static [&'static str] {
         "redux" => &["f32"],
         "stmatrix" => &["m16n8"],
         "tensormap" => &["swizzle_atomicity"],
+        "suq" => &["channel_data_type", "channel_order", "array_size", "memory_layout"],
+        "tex" => &["2dms", "a2dms"],
+        "txq" => &[
+            "channel_data_type", "channel_order", "array_size", "normalized_coords",
+            "num_mipmap_levels", "num_samples", "force_unnormalized_coords", "filter_mode",
+            "addr_mode_0", "addr_mode_1", "addr_mode_2",
+        ],
         _ => &[],
     }
 }
@@ -163,11 +171,18 @@ const SUPPORTED: &[(&str, Decode)] = &[
     ("stmatrix", matrix::stmatrix),
     ("sub", integer::sub),
     ("subc", |cx| carry::sub(cx, CarryIn::Flag)),
+    ("suld", surface::suld),
+    ("suq", texture::suq),
+    ("sured", surface::sured),
+    ("sust", surface::sust),
     ("szext", bits::szext),
     ("tanh", |cx| float::approximation(cx, FloatOp::Tanh)),
     ("tensormap", tensor_map::tensormap),
     ("testp", float::testp),
+    ("tex", texture::tex),
+    ("tld4", texture::tld4),
     ("trap", control::trap),
+    ("txq", texture::txq),
     ("vabsdiff", |cx| video::scalar(cx, Verb::AbsoluteDifference)),
     ("vabsdiff2", |cx| video::simd(cx, Verb::AbsoluteDifference, 2)),
     ("vabsdiff4", |cx| video::simd(cx, Verb::AbsoluteDifference, 4)),

@@ -5,6 +5,7 @@ use warplift_device::{Extent, Pitched, Side, Transfer, Work};
 use super::copy::{Direction, transfer};
 use super::prelude::*;
 use super::stream::StreamHandle;
+use super::texture::{ARRAYS, ArrayHandle};
 
 /// `cudaExtent`.
 #[derive(Clone, Copy, Debug)]
@@ -35,10 +36,6 @@ impl From<PitchedPointer> for Pitched {
     fn from(pointer: PitchedPointer) -> Pitched {
         Pitched { address: pointer.address.0, pitch: pointer.pitch, rows: pointer.height }
     }
-}
-
-fn no_arrays() -> Error {
-    unsupported("CUDA arrays")
 }
 
 fn runtime_box(
@@ -90,16 +87,34 @@ fn copy_plane_async(
 #[derive(Clone, Copy)]
 #[repr(C)]
 struct RuntimeEnd {
-    array: Address,
+    array: ArrayHandle,
     position: [u64; 3],
     pointer: PitchedPointer,
 }
 
 impl RuntimeEnd {
-    fn start(self) -> Result<Pitched> {
-        if self.array.0 != 0 {
-            return Err(no_arrays());
+    fn texel_bytes(self) -> Result<Option<u64>> {
+        (self.array != Handle::NULL).then(|| Ok(ARRAYS.get(self.array)?.texel_bytes())).transpose()
+    }
+
+    /// The start of one end of a copy that has an array, and so counts `x` in texels.
+    fn start_in_texels(self, texel_bytes: u64, extent: Extent) -> Result<Pitched> {
+        let [x, y, z] = self.position;
+        let position = [x.saturating_mul(texel_bytes), y, z];
+        if self.array != Handle::NULL {
+            ensure(self.pointer.address.0 == 0, "an end is both an array and a pointer")?;
+            return ARRAYS.get(self.array)?.start(position, extent);
         }
+        let is_wide = extent.height > 1 && extent.width / texel_bytes > self.pointer.pitch;
+        if is_wide || (extent.depth > 1 && extent.height > self.pointer.height) {
+            return Err(Error::new(Status::INVALID_PITCH, "the box is larger than a slice"));
+        }
+        let fits = position[0].saturating_add(extent.width) <= self.pointer.pitch;
+        ensure(fits || self.pointer.pitch == 0, "a row runs past the pitch")?;
+        Ok(Pitched::from(self.pointer).offset(position)?)
+    }
+
+    fn start(self) -> Result<Pitched> {
         Ok(Pitched::from(self.pointer).offset(self.position)?)
     }
 }
@@ -116,14 +131,27 @@ pub(super) struct RuntimeBox {
 
 impl RuntimeBox {
     pub fn work(self, call: Call) -> Result<Work> {
-        runtime_box(call, self.to.start()?, self.from.start()?, self.extent.into(), self.direction)
+        let RuntimeBox { from, to, extent, direction } = self;
+        let sizes = (to.texel_bytes()?, from.texel_bytes()?);
+        let Some(bytes) = sizes.0.or(sizes.1) else {
+            return runtime_box(call, to.start()?, from.start()?, extent.into(), direction);
+        };
+        ensure(sizes.1.is_none_or(|other| other == bytes), "the arrays' texels differ in size")?;
+        let extent = Extent { width: extent.width.saturating_mul(bytes), ..extent.into() };
+        let end = |end: RuntimeEnd, side| -> Result<_> {
+            let suits = end.array == Handle::NULL || side == Side::Device;
+            ensure(suits || direction == Direction::INFERRED, "an array is on the device")?;
+            Ok((end.start_in_texels(bytes, extent)?, side))
+        };
+        let (to_side, from_side) = direction.sides()?;
+        transfer(call, end(to, to_side)?, end(from, from_side)?, extent)
     }
 
     /// Parameters that give the same copy.
     pub fn describing(copy: &Transfer) -> RuntimeBox {
         let (to, from, Extent { width, height, depth }) = copy.geometry();
         let end = |Pitched { address, pitch, rows }| RuntimeEnd {
-            array: Address(0),
+            array: Handle::NULL,
             position: [0; 3],
             pointer: PitchedPointer { address: Address(address), pitch, width, height: rows },
         };
@@ -175,11 +203,17 @@ struct DriverMemory {
     kind: u32,
     host: Address,
     device: Address,
-    array: Address,
+    array: ArrayHandle,
 }
 
 impl DriverMemory {
-    fn start(self, pitch: u64, rows: u64, position: [u64; 3]) -> Result<(Pitched, Side)> {
+    fn start(
+        self,
+        pitch: u64,
+        rows: u64,
+        position: [u64; 3],
+        extent: Extent,
+    ) -> Result<(Pitched, Side)> {
         const HOST: u32 = 1;
         const DEVICE: u32 = 2;
         const ARRAY: u32 = 3;
@@ -188,7 +222,7 @@ impl DriverMemory {
             HOST => (self.host, Side::Any),
             DEVICE => (self.device, Side::Device),
             UNIFIED => (self.device, Side::Any),
-            ARRAY => return Err(no_arrays()),
+            ARRAY => return Ok((ARRAYS.get(self.array)?.start(position, extent)?, Side::Device)),
             _ => return Err(invalid("there is no such type of memory")),
         };
         Ok((Pitched { address, pitch, rows }.offset(position)?, side))
@@ -216,8 +250,9 @@ struct DriverPlane {
 
 impl DriverPlane {
     fn work(self, call: Call) -> Result<Work> {
-        let start = |end: DriverPlaneEnd| end.memory.start(end.pitch, 0, [end.x, end.y, 0]);
-        transfer(call, start(self.to)?, start(self.from)?, Extent::plane(self.width, self.height))
+        let extent = Extent::plane(self.width, self.height);
+        let start = |end: DriverPlaneEnd| end.memory.start(end.pitch, 0, [end.x, end.y, 0], extent);
+        transfer(call, start(self.to)?, start(self.from)?, extent)
     }
 }
 
@@ -253,8 +288,9 @@ pub(super) struct DriverBox {
 
 impl DriverBox {
     pub fn work(self, call: Call) -> Result<Work> {
-        let start = |end: DriverBoxEnd| end.memory.start(end.pitch, end.rows, end.position);
-        transfer(call, start(self.to)?, start(self.from)?, self.extent.into())
+        let extent = self.extent.into();
+        let start = |end: DriverBoxEnd| end.memory.start(end.pitch, end.rows, end.position, extent);
+        transfer(call, start(self.to)?, start(self.from)?, extent)
     }
 }
 

@@ -1,6 +1,5 @@
 //! The entry points, one file for each kind of object. `docs/api.md` says how to add one.
 
-mod channel;
 mod context;
 mod copy;
 mod copy_boxes;
@@ -33,6 +32,7 @@ mod registration;
 mod stream;
 mod symbol;
 mod tensor_map;
+mod texture;
 mod unsupported;
 
 use warplift_device::Id;
@@ -57,4 +57,5 @@ pub(crate) fn forget_context(context: Id) {
     module::MODULES.remove_where(|module| module.context() == context);
     function::FUNCTIONS.remove_where(|function| function.context() == context);
     pointer::forget_notes_of(context);
+    texture::forget_context(context);
 }

@@ -2,15 +2,17 @@
 
 use std::cell::RefCell;
 use std::ffi::CStr;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use warplift_lower::{FaultKind, Host, SystemCall, Thread, Tier};
+use warplift_texture::Texture;
 
 use super::{Launch, printf, report};
-use crate::Memory;
 use crate::memory::{FreeRanges, Scratch};
+use crate::{Memory, Textures};
 
 /// The size of the device heap until a program sets it, as on hardware.
 const DEFAULT_HEAP_BYTES: u64 = 8 << 20;
@@ -25,6 +27,7 @@ pub struct Machine {
     heap: Mutex<Heap>,
     output: Mutex<Vec<u8>>,
     texts: Mutex<FxHashMap<&'static CStr, Scratch>>,
+    pub textures: Textures,
 }
 
 struct Heap {
@@ -46,6 +49,7 @@ impl Machine {
             heap,
             output: Mutex::default(),
             texts: Mutex::default(),
+            textures: Textures::default(),
         }
     }
 
@@ -123,11 +127,13 @@ pub(super) struct Services<'a> {
     machine: &'a Machine,
     launch: &'a Launch,
     assertions: RefCell<Vec<String>>,
+    /// Copies of the objects used so far, so that threads share no lock and no count.
+    textures: RefCell<FxHashMap<u32, Rc<Texture>>>,
 }
 
 impl<'a> Services<'a> {
     pub fn new(machine: &'a Machine, launch: &'a Launch) -> Self {
-        Services { machine, launch, assertions: RefCell::default() }
+        Services { machine, launch, assertions: RefCell::default(), textures: RefCell::default() }
     }
 
     pub fn failed_assertions(&self) -> Vec<String> {
@@ -153,6 +159,16 @@ impl<'a> Services<'a> {
 }
 
 impl Host for Services<'_> {
+    fn texture(&self, handle: u32) -> Option<Rc<Texture>> {
+        let mut known = self.textures.borrow_mut();
+        if let Some(texture) = known.get(&handle) {
+            return Some(texture.clone());
+        }
+        let texture = Rc::new(self.machine.textures.find(handle)?);
+        known.insert(handle, texture.clone());
+        Some(texture)
+    }
+
     fn system_call(
         &self,
         call: SystemCall,

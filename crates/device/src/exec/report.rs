@@ -73,7 +73,7 @@ fn headline(kind: FaultKind) -> &'static str {
         FaultKind::IllegalInstruction => "illegal instruction",
         FaultKind::Deadlock => "deadlock",
         FaultKind::OutOfMemory => "no host memory for the thread blocks",
-        FaultKind::Unsupported => "unsupported host",
+        FaultKind::Unsupported => "unsupported request",
         FaultKind::Internal => "internal error of warplift",
         FaultKind::Cancelled => "cancellation",
     }

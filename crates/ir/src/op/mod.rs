@@ -9,6 +9,7 @@ mod call;
 mod matrix;
 mod memory;
 mod sync;
+mod texture;
 
 pub use arithmetic::*;
 pub use asynchronous::*;
@@ -16,6 +17,7 @@ pub use call::*;
 pub use matrix::*;
 pub use memory::*;
 pub use sync::*;
+pub use texture::*;
 
 use crate::{Space, Type};
 
@@ -54,6 +56,8 @@ pub enum Op {
     Collective(Collective),
     /// A matrix instruction, which a whole warp executes together.
     Matrix(MatrixOp),
+    /// An instruction on a texture or a surface.
+    Texture(TextureOp),
     /// `activemask`: `d =`.
     ActiveMask,
     /// `call`. An indirect one has the function pointer as its source.

@@ -200,6 +200,7 @@ impl Translator<'_> {
             Op::BlockOfAddress => self.block_of_address(instruction),
             Op::Copy(op) => self.copy(*op, instruction),
             Op::Mbarrier(op) => self.plain(Action::Mbarrier(*op), instruction),
+            Op::Texture(op) => self.plain(Action::Texture(*op), instruction),
             Op::Call(call) => self.call(call, instruction)?,
             Op::Stack(op, ty) => self.use_stack(*op, *ty, instruction),
             Op::Barrier(barrier) => self.plain(Action::Barrier(*barrier), instruction),
