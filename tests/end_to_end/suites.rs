@@ -62,7 +62,7 @@ fn api_programs_print_their_transcripts_with_a_shared_cudart() {
 
 #[test]
 fn tensor_core_instructions_match_the_h100() {
-    check_isa(&["tensor"], 717);
+    check_isa(&["tensor"], 718);
 }
 
 #[test]

@@ -15,6 +15,7 @@ from .warp import SATURATIONS, pairs
 THREADS = 128
 SWIZZLES = {16: 0, 128: 1, 64: 2, 32: 3}  # The bytes in a row, and the descriptor's code for that.
 SMALL_ROOM, LARGE_ROOM = 2048, 16384  # The shared memory that each factor may spread over.
+PLAIN_DESCRIPTOR = 128 // 16 << 16 | 256 // 16 << 32  # No swizzle, and no gaps.
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,7 @@ class Wgmma:
     def _descriptor(self, rng: Rng, swizzle: int, rows: int) -> int:
         """The parts of a matrix may overlap, since they are only read."""
         if not self.placement:
-            return 128 // 16 << 16 | 256 // 16 << 32
+            return PLAIN_DESCRIPTOR
         unit = 16 if self.placement == "unaligned" else 8 * swizzle
         limit = (LARGE_ROOM - 4096) // (rows // 8 + 3)
         leading, stride = (unit * rng.between(1, limit // unit) for _ in range(2))
@@ -153,5 +154,31 @@ def _placements() -> Iterator[Wgmma]:
     yield replace(half, n=136, d="f32", placement="unaligned")
 
 
+def _handover(rng: Rng) -> Launch:
+    """Two warpgroups. After the wait, the first warp of each destroys what all four have read."""
+    kernel = Kernel(2 * THREADS)
+    kernel.read_shared(2 * SMALL_ROOM)
+    kernel.lines += f"""\
+        .reg .b64 descriptor;
+        .reg .pred first;
+        shr.u32 place, thread, 7;
+        mad.lo.u32 image, place, {SMALL_ROOM}, image;
+        shr.u32 place, image, 4;
+        mad.wide.u32 descriptor, place, 1, {PLAIN_DESCRIPTOR};""".splitlines()
+    d = kernel.read("d", 4)
+    kernel.lines += f"""\
+        wgmma.fence.sync.aligned;
+        wgmma.mma_async.sync.aligned.m64n8k32.s32.s8.s8 {d}, descriptor, descriptor, 1;
+        wgmma.commit_group.sync.aligned;
+        wgmma.wait_group.sync.aligned 0;
+        and.b32 place, thread, {THREADS - 1};
+        setp.lt.u32 first, place, 32;
+        mad.lo.u32 place, place, 8, image;
+        @first st.volatile.shared.b64 [place], 0;""".splitlines()
+    kernel.write("d", 4)
+    return kernel.launch([rng.data(kernel.input_size)])
+
+
 def cases() -> Iterator[Case]:
-    return (each.case() for each in (*_roundings(), *_placements()))
+    yield from (each.case() for each in (*_roundings(), *_placements()))
+    yield Case("wgmma.wait_group/handover", _handover)
