@@ -2,11 +2,12 @@
 //!
 //! The costs are rough counts of host instructions.
 
-use warplift_ir::BlockId;
+use rustc_hash::FxHashSet;
+use warplift_ir::{BlockId, Space};
 
 use super::{Analysis, Shape, fits_inline};
 use crate::codegen::is_inline;
-use crate::flat::{Action, Flat, Inst, Loop, Width};
+use crate::flat::{Action, Flat, Inst, Loop, Width, may_alias};
 
 const GATHER: u32 = 110;
 const SCALAR_ACCESS: u32 = 4;
@@ -52,18 +53,24 @@ impl Analysis {
         let leads_on =
             blocks.iter().flat_map(|&id| flat.block(id).end.successors()).all(|to| to >= head);
 
-        let (mut vector, mut scalar) = (Cost::default(), 1);
-        for &id in &blocks {
-            vector += self.costs[id.index()];
-            for inst in &flat.block(id).insts {
-                scalar += match inst.action {
-                    Action::Compute(op) if is_inline(&op) => 1,
-                    Action::Load(_) | Action::Store(_) => SCALAR_ACCESS,
-                    _ => return None,
-                };
-            }
-        }
-        (holds_all_its_lanes && leads_on && vector.has_gather)
-            .then_some(vector.instructions / scalar)
+        let actions =
+            || blocks.iter().flat_map(|&id| &flat.block(id).insts).map(|inst| inst.action);
+        // Lanes that take turns must not see one another's stores. Local memory is their own.
+        let shared_with_others = |space: &Space| *space != Space::Local;
+        let written: FxHashSet<Space> =
+            actions().filter_map(|action| action.orders()).filter(shared_with_others).collect();
+        let reads_its_stores = (actions().filter_map(|action| action.reads()))
+            .any(|read| written.iter().any(|&space| may_alias(space, read)));
+
+        let scalar_cost = |action| match action {
+            Action::Compute(op) if is_inline(&op) => Some(1),
+            Action::Load(_) | Action::Store(_) => Some(SCALAR_ACCESS),
+            _ => None,
+        };
+        let scalar: u32 = actions().map(scalar_cost).sum::<Option<u32>>()?;
+        let mut vector = Cost::default();
+        blocks.iter().for_each(|id| vector += self.costs[id.index()]);
+        (holds_all_its_lanes && leads_on && !reads_its_stores && vector.has_gather)
+            .then(|| vector.instructions / (scalar + 1))
     }
 }

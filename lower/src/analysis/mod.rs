@@ -9,6 +9,7 @@ mod frontier;
 mod shape;
 mod transfer;
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use smallvec::SmallVec;
@@ -112,13 +113,27 @@ pub(crate) fn result_width(flat: &Flat, inst: &Inst) -> Width {
     inst.dests.first().map_or(Width::Narrow, |&dest| flat.width(dest))
 }
 
+/// A block to visit. A loop's head waits for the end of the loop, to take in all its back edges at
+/// once: a function that many places call would otherwise be visited again for each.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Turn {
+    after: BlockId,
+    block: Reverse<BlockId>,
+}
+
+impl Turn {
+    fn of(block: BlockId) -> Turn {
+        Turn { after: block, block: Reverse(block) }
+    }
+}
+
 struct Solver<'a> {
     flat: &'a Flat,
     presets: &'a [(Reg, Shape)],
     predecessors: Vec<Vec<BlockId>>,
     /// For each block, registers that may be written while lanes wait there.
     overwritten: Vec<BTreeSet<Reg>>,
-    pending: BTreeSet<BlockId>,
+    pending: BTreeSet<Turn>,
     /// Each register's shape at the instruction in hand.
     current: Vec<Shape>,
 }
@@ -130,19 +145,22 @@ impl<'a> Solver<'a> {
             presets,
             predecessors: predecessors(&flat.blocks),
             overwritten: vec![BTreeSet::new(); flat.blocks.len()],
-            pending: BTreeSet::from([BlockId(0)]),
+            pending: BTreeSet::from([Turn::of(BlockId(0))]),
             current: vec![Shape::Undefined; flat.widths.len()],
         }
     }
 
     fn solve(&mut self, analysis: &mut Analysis) {
-        while let Some(id) = self.pending.pop_first() {
+        while let Some(Turn { block: Reverse(id), .. }) = self.pending.pop_first() {
             let start = self.merge(analysis, id);
             if analysis.starts[id.index()].as_ref() != Some(&start) {
                 let (end, cost) = self.transfer(id, &start);
                 (analysis.ends[id.index()], analysis.costs[id.index()]) = (Some(end), cost);
                 analysis.starts[id.index()] = Some(start);
-                self.pending.extend(self.flat.block(id).end.successors());
+                self.pending.extend(self.flat.block(id).end.successors().map(|next| {
+                    let after = self.flat.loop_blocks(next).next_back().filter(|_| next <= id);
+                    Turn { after: after.unwrap_or(next), block: Reverse(next) }
+                }));
             }
         }
     }
@@ -204,7 +222,7 @@ impl<'a> Solver<'a> {
                     if liveness.at_start(waiting).binary_search(reg).is_ok()
                         && self.overwritten[waiting.index()].insert(*reg)
                     {
-                        self.pending.insert(waiting);
+                        self.pending.insert(Turn::of(waiting));
                     }
                 }
             }

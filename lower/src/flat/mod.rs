@@ -66,8 +66,15 @@ impl Flat {
     }
 
     /// The blocks of the loop that `head` heads.
-    pub fn loop_blocks(&self, head: BlockId) -> impl Iterator<Item = BlockId> + use<> {
+    pub fn loop_blocks(&self, head: BlockId) -> impl DoubleEndedIterator<Item = BlockId> + use<> {
         (head.index()..head.index() + self.block(head).loop_length).map(BlockId::new)
+    }
+
+    /// Whether a block is in a loop that may be waiting for another thread.
+    pub fn is_in_polling_loop(&self, id: BlockId) -> bool {
+        self.blocks[..=id.index()].iter().enumerate().rev().any(|(head, block)| {
+            block.heads == Some(Loop::Polling) && id.index() < head + block.loop_length
+        })
     }
 
     pub fn width(&self, reg: Reg) -> Width {

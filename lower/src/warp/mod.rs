@@ -21,7 +21,7 @@ pub(crate) use wait::Waits;
 
 use crate::analysis::{Point, Shape, Version};
 use crate::codegen::{CompileError, Exit, LOOP_BUDGET};
-use crate::flat::{Action, End, Inst, Loop, Source};
+use crate::flat::{Action, End, Inst, Source};
 use crate::frame::{Buffer, Header, Held, Registers};
 use crate::helpers::Context;
 use crate::lanes::{FULL, WARP_SIZE, first_lane};
@@ -241,9 +241,7 @@ impl Runner {
             Exit::Split(block) => self.go_stepwise(registers, version, Point::End(block)),
             Exit::Sparse(block) => self.run_solo(cx, block),
             // The lanes that wait at later blocks may hold what this loop is polling for.
-            Exit::Tired(block)
-                if active != alive && self.code.flat.block(block).heads == Some(Loop::Polling) =>
-            {
+            Exit::Tired(block) if active != alive && self.code.flat.is_in_polling_loop(block) => {
                 self.go_stepwise(registers, version, Point::Start(block));
             }
             Exit::Tired(block) => {

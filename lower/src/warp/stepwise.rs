@@ -116,7 +116,10 @@ impl Runner {
                 None => self.when_none_is_ready(cx),
             };
             match stop {
-                Some(Stop::Exited) => return self.state = State::Exited,
+                Some(Stop::Exited) => {
+                    self.state = State::Exited;
+                    return;
+                }
                 Some(stop) => return self.hold(stop),
                 None => {}
             }

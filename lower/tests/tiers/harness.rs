@@ -12,6 +12,9 @@ use warplift_ptx_grammar::Ptx;
 
 pub const TABLE_WORDS: u32 = 1024;
 
+/// A warp that yields more often than this has hung.
+const MAX_YIELDS: usize = 10;
+
 struct NoHost;
 
 impl Host for NoHost {
@@ -66,9 +69,10 @@ impl Gpu {
             let mut warp = Warp::new(code.clone(), number, tier);
             warp.bind(&self.map, &bindings);
             warp.start([0; 3]);
-            match warp.run(&mut scratch, &NoHost) {
-                Stop::Exited => {}
-                Stop::Fault(fault) => return Err((fault.kind, fault.lane)),
+            let stops = std::iter::repeat_with(|| warp.run(&mut scratch, &NoHost));
+            match stops.take(MAX_YIELDS).find(|stop| !matches!(stop, Stop::Yielded)) {
+                Some(Stop::Exited) => {}
+                Some(Stop::Fault(fault)) => return Err((fault.kind, fault.lane)),
                 stop => panic!("unexpected {stop:?}"),
             }
         }

@@ -110,3 +110,27 @@ fn lanes_that_wait_for_one_another_in_different_places_are_a_deadlock() {
         assert_eq!(kind, Err(FaultKind::Deadlock), "{tier:?}");
     }
 }
+
+#[test]
+fn a_few_lanes_in_a_loop_of_gathers_stay_in_lockstep() {
+    let count_together = "
+        setp.ge.u32 %p, %r0, 4; mul.lo.u32 %r1, %r0, %r0; xor.b32 %r1, %r1, %r0; mov.u32 %r2, 0;
+        @%p bra AFTER;
+        AGAIN: mad.wide.u32 %d0, %r1, 4, %table; ld.global.u32 %r1, [%d0+64];
+        ld.global.u32 %t, [%table]; add.u32 %t, %t, 1; st.global.u32 [%table], %t;
+        add.u32 %r2, %r2, 1; setp.lt.u32 %p, %r2, 10; @%p bra AGAIN;
+        AFTER: bar.warp.sync -1; ld.global.u32 %r0, [%table];";
+    check(count_together, Ok(vec![10; 32]));
+}
+
+#[test]
+fn a_spinning_lane_makes_way_even_if_it_tires_in_an_inner_loop() {
+    let back_off = "
+        mov.u32 %r2, 0; DELAY: add.u32 %r2, %r2, 1; setp.lt.u32 %p, %r2, 100; @%p bra DELAY;
+        setp.eq.u32 %p, %r0, 0; @%p bra SET;
+        POLL: ld.volatile.global.u32 %r0, [%table]; mov.u32 %r2, 0;
+        WAIT: add.u32 %r2, %r2, 1; setp.lt.u32 %p, %r2, 16384; @%p bra WAIT;
+        setp.eq.u32 %p, %r0, 0; @%p bra POLL;
+        SET: mov.u32 %r0, 1; st.volatile.global.u32 [%table], %r0;";
+    check(back_off, Ok(vec![1; 32]));
+}

@@ -4,7 +4,7 @@ use std::ffi::{CString, c_char, c_int};
 
 use warplift_lower::MemoryMap;
 
-/// The most text that one conversion gives, which is the size of hardware's whole buffer.
+/// The greatest width, precision or string, which is the size of hardware's whole buffer.
 const MAX_CONVERSION_BYTES: usize = 1 << 20;
 
 /// The string at an address, up to its NUL or `limit` bytes.
@@ -51,7 +51,7 @@ impl Arguments<'_> {
     }
 }
 
-/// One conversion. What CUDA does not know, such as `%zu`, it prints as it stands.
+/// One conversion. One that is too wide, or that CUDA does not know (`%zu`), is printed as it stands.
 fn convert(specification: &[u8], arguments: &mut Arguments<'_>) -> Option<Vec<u8>> {
     let (&conversion, options) = specification.split_last()?;
     if specification == b"%%" {
@@ -64,11 +64,21 @@ fn convert(specification: &[u8], arguments: &mut Arguments<'_>) -> Option<Vec<u8
     let mut format = Vec::new();
     for &option in options {
         match option {
-            b'*' => format.extend(i32::from_le_bytes(arguments.take()?).to_string().bytes()),
+            b'*' => match i32::from_le_bytes(arguments.take()?) {
+                ..0 if format.ends_with(b".") => _ = format.pop(),
+                number => format.extend(number.to_string().bytes()),
+            },
             b'h' | b'l' if !b"diouxX".contains(&conversion) => {}
             _ => format.push(option),
         }
     }
+    let number = |digits: &[u8]| String::from_utf8_lossy(digits).parse::<usize>();
+    let numbers = format.split(|byte| !byte.is_ascii_digit()).filter(|digits| !digits.is_empty());
+    if !numbers.map(number).all(|size| size.is_ok_and(|size| size <= MAX_CONVERSION_BYTES)) {
+        return Some(specification.into());
+    }
+    let precision =
+        format.split(|&byte| byte == b'.').nth(1).map(|digits| number(digits).unwrap_or(0));
     let is_long = format.contains(&b'l');
     format.push(conversion);
     let format = CString::new(format).ok()?;
@@ -84,9 +94,12 @@ fn convert(specification: &[u8], arguments: &mut Arguments<'_>) -> Option<Vec<u8
         b's' => {
             let text = match u64::from_le_bytes(arguments.take()?) {
                 0 => c"(null)".into(),
-                address => {
-                    CString::new(c_string(arguments.memory, address, MAX_CONVERSION_BYTES)?).ok()?
-                }
+                address => CString::new(c_string(
+                    arguments.memory,
+                    address,
+                    precision.unwrap_or(MAX_CONVERSION_BYTES),
+                )?)
+                .ok()?,
             };
             print_one!(text.as_ptr())
         }
@@ -101,8 +114,54 @@ fn convert(specification: &[u8], arguments: &mut Arguments<'_>) -> Option<Vec<u8
 /// Calls an `snprintf` once for the length and once for the text.
 fn printed(snprintf: impl Fn(*mut c_char, usize) -> c_int) -> Vec<u8> {
     let length = usize::try_from(snprintf(std::ptr::null_mut(), 0)).unwrap_or(0);
-    let mut text = vec![0; length.min(MAX_CONVERSION_BYTES) + 1];
+    let mut text = vec![0; length + 1];
     snprintf(text.as_mut_ptr().cast(), text.len());
     text.pop();
     text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Formats with each argument in a slot of the size given.
+    #[track_caller]
+    fn check(text: &std::ffi::CStr, arguments: &[(u64, usize)], expected: &str) {
+        let mut buffer = [0u64; 8];
+        let map = MemoryMap::new(0..0);
+        let start = buffer.as_mut_ptr() as u64;
+        for (start, bytes) in
+            [(start, size_of_val(&buffer)), (text.as_ptr() as u64, text.count_bytes() + 1)]
+        {
+            // SAFETY: both outlive the map, and only the buffer is written.
+            unsafe { map.register(start..start + bytes as u64) };
+        }
+        arguments.iter().fold(start, |next, &(value, bytes)| {
+            let address = next.next_multiple_of(bytes as u64);
+            map.write(address, &value.to_le_bytes()[..bytes]).unwrap();
+            address + bytes as u64
+        });
+        let (printed, _) = format(&map, text.as_ptr() as u64, start).unwrap();
+        assert_eq!(String::from_utf8(printed).unwrap(), expected);
+    }
+
+    #[test]
+    fn a_negative_precision_is_no_precision() {
+        check(c"[%.*f]", &[(u64::MAX, 4), (1.5f64.to_bits(), 8)], "[1.500000]");
+    }
+
+    #[test]
+    fn a_negative_width_pads_on_the_right() {
+        check(c"[%*d]", &[(-4i64 as u64, 4), (7, 4)], "[7   ]");
+    }
+
+    #[test]
+    fn a_string_is_read_no_further_than_its_precision() {
+        check(c"[%.0s]", &[(1, 8)], "[]");
+    }
+
+    #[test]
+    fn what_could_exhaust_or_write_memory_is_printed_as_it_stands() {
+        check(c"%999999999999d %n", &[], "%999999999999d %n");
+    }
 }
