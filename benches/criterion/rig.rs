@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use warplift_device::{
-    Code, Console, Context, Device, KernelLaunch, Library, MemoryKind, Shape, Stream, Work,
+    Code, Console, Context, Device, KernelLaunch, Library, MemoryKind, Shape, Stream, Tier, Work,
 };
 use warplift_gpu::Gpu;
 
@@ -23,7 +23,8 @@ impl Rig {
             print: |_| (),
             word_status: |_| [c""; 2],
         };
-        let device = Device::new(Gpu::h100(), NonZeroUsize::MIN, console).expect("a device starts");
+        let device = Device::new(Gpu::h100(), NonZeroUsize::MIN, Tier::Converged, console)
+            .expect("a device starts");
         let context = Context::new(&device);
         let buffer = context.allocate(BUFFER_BYTES, MemoryKind::Device).expect("the buffer fits");
         Rig { stream: Stream::legacy(context.clone()), context, buffer }

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use std::{env, thread};
 
-use warplift_device::Device;
+use warplift_device::{Device, Tier};
 use warplift_gpu::{GPU_VARIABLE, Gpu};
 
 use crate::console::{CONSOLE, warn};
@@ -29,7 +29,7 @@ pub(crate) fn start() -> Result<&'static Arc<Device>> {
         return Err(Error::new(Status::NOT_INITIALIZED, reason).at(Volume::Warning));
     }
     let device = DEVICE.get_or_init(|| {
-        let device = Device::new(gpu()?, threads()?, CONSOLE)?;
+        let device = Device::new(gpu()?, threads()?, tier()?, CONSOLE)?;
         // SAFETY: both handlers are plain functions of a library that is never unloaded.
         unsafe {
             libc::pthread_atfork(None, None, Some(note_fork));
@@ -66,6 +66,21 @@ fn threads() -> Result<NonZeroUsize> {
         let reason = format!("WARPLIFT_THREADS is {text:?}, and must be a whole number from 1 up");
         Error::new(Status::NOT_INITIALIZED, reason).at(Volume::Failure)
     })
+}
+
+/// Holds warps to slower, more general code, to test the faster against it.
+fn tier() -> Result<Tier> {
+    let name = env::var_os("WARPLIFT_TIER").unwrap_or_default();
+    match name.to_str() {
+        Some("" | "converged") => Ok(Tier::Converged),
+        Some("masked") => Ok(Tier::Masked),
+        Some("stepwise") => Ok(Tier::Stepwise),
+        _ => {
+            let reason =
+                format!("WARPLIFT_TIER is {name:?}, and must be converged, masked or stepwise");
+            Err(Error::new(Status::NOT_INITIALIZED, reason).at(Volume::Failure))
+        }
+    }
 }
 
 extern "C" fn note_fork() {

@@ -61,6 +61,11 @@ fn api_programs_print_their_transcripts_with_a_shared_cudart() {
 }
 
 #[test]
+fn instruction_forms_match_the_h100() {
+    check_isa(&["forms"], 6638);
+}
+
+#[test]
 fn tensor_core_instructions_match_the_h100() {
     check_isa(&["tensor"], 718);
 }

@@ -60,7 +60,11 @@ impl Context {
             modules: Mutex::default(),
             has_printed: AtomicBool::new(false),
             health: Arc::default(),
-            machine: Arc::new(Machine::new(device.memory().clone(), device.threads.get())),
+            machine: Arc::new(Machine::new(
+                device.memory().clone(),
+                device.threads.get(),
+                device.tier,
+            )),
         })
     }
 

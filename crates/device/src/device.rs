@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use warplift_gpu::Gpu;
+use warplift_lower::Tier;
 
 use crate::graph::Captures;
 use crate::scheduler::Scheduler;
@@ -31,16 +32,31 @@ pub struct Device {
     pub(crate) captures: Captures,
     pub(crate) console: Console,
     pub(crate) threads: NonZeroUsize,
+    pub(crate) tier: Tier,
 }
 
 impl Device {
     /// A device that runs kernels on up to `threads` host threads, started as work needs them.
-    pub fn new(gpu: Gpu, threads: NonZeroUsize, console: Console) -> Result<Arc<Device>> {
+    pub fn new(
+        gpu: Gpu,
+        threads: NonZeroUsize,
+        tier: Tier,
+        console: Console,
+    ) -> Result<Arc<Device>> {
         let memory = Arc::new(Memory::new(gpu.memory_bytes)?);
         let default_pool = memory.create_pool(None);
         let scheduler = Scheduler::new(threads, console.fault)?;
         let captures = Captures::default();
-        Ok(Arc::new(Device { gpu, memory, default_pool, scheduler, captures, console, threads }))
+        Ok(Arc::new(Device {
+            gpu,
+            memory,
+            default_pool,
+            scheduler,
+            captures,
+            console,
+            threads,
+            tier,
+        }))
     }
 
     /// Its description.

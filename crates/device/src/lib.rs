@@ -39,4 +39,5 @@ pub use shared_file::SharedFile;
 pub use stream::{Ordering, Stream};
 pub use textures::Textures;
 pub use transfer::{Extent, Fill, Pitched, Side, Transfer};
+pub use warplift_lower::Tier;
 pub use work::{Comparison, HostFunction, Word, Work};

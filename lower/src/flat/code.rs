@@ -152,6 +152,7 @@ impl Inst {
             Action::Atomic(..) => !self.dests.is_empty(),
             Action::Mbarrier(MbarrierOp::Test(_)) | Action::Await(_) => true,
             Action::Fence(_) | Action::Timer(_) | Action::Sleep => true,
+            Action::System(SystemCall::Malloc | SystemCall::AlignedMalloc) => true,
             _ => false,
         }
     }

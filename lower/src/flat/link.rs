@@ -17,6 +17,9 @@ use super::{Action, Block, End, Inst, Liveness, Source, Width};
 /// The most instructions, with those of its own inlined callees, of a function that is copied.
 const INLINE_LIMIT: usize = 200;
 
+/// A larger one is copied too, if all its copies have no more instructions than this.
+const COPIES_LIMIT: usize = 2000;
+
 /// One copy of a routine.
 struct Instance {
     routine: usize,
@@ -88,7 +91,9 @@ fn choose_inlined(graph: &CallGraph, routines: &[Routine]) -> Vec<bool> {
         let own = routines[node].blocks.iter().map(|block| block.insts.len() + 1);
         let callees = routines[node].calls.iter().filter_map(|site| inlined_size[site.callee]);
         let size: usize = own.chain(callees).sum();
-        if graph.nodes[node].cycle.is_none() && (callers[node] == 1 || size <= INLINE_LIMIT) {
+        let is_cheap_to_copy =
+            size <= INLINE_LIMIT || size * callers[node] <= COPIES_LIMIT || callers[node] == 1;
+        if graph.nodes[node].cycle.is_none() && is_cheap_to_copy {
             inlined_size[node] = Some(size);
         }
     }
@@ -101,6 +106,7 @@ fn liveness_with_calls(routine: &Routine) -> Liveness {
     let mut mention = |block: BlockId, dests: &[Reg], sources: &[Reg]| {
         let (dests, sources) = (dests.into(), sources.iter().map(|&reg| reg.into()).collect());
         let location = Default::default();
+        // Liveness looks only at operands, so any action serves.
         blocks[block.index()].insts.push(Inst { action: Action::Sleep, dests, sources, location });
     };
     routine.calls.iter().for_each(|site| mention(site.block, &site.results, &site.args));

@@ -10,7 +10,7 @@ use warplift_ir::{
 };
 
 use super::components::strongly_connected;
-use super::params::passed_bytes;
+use super::params::{Words, passed_bytes};
 
 /// The call graph of one kernel, which is its first node.
 pub(super) struct CallGraph {
@@ -73,9 +73,10 @@ impl CallGraph {
     /// The defined functions that a call in `caller` may reach.
     pub fn targets(&self, program: &dyn Program, caller: &Body, call: &Call) -> Vec<FunctionId> {
         let function = |id: FunctionId| &program.module().functions[id.index()];
+        let words = |bytes| Words::widths(bytes).collect::<Vec<_>>();
         let fits = |slots: &[Slot], declared: &[warplift_ir::Variable]| {
-            let passed = slots.iter().map(|&slot| slot_bytes(caller, slot).div_ceil(4));
-            passed.eq(declared.iter().map(|variable| passed_bytes(variable).div_ceil(4)))
+            let passed = slots.iter().map(|&slot| words(slot_bytes(caller, slot)));
+            passed.eq(declared.iter().map(|variable| words(passed_bytes(variable))))
         };
         let mut targets = match call.callee {
             Callee::Direct(id) => vec![id],

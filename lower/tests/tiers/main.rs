@@ -134,3 +134,13 @@ fn a_spinning_lane_makes_way_even_if_it_tires_in_an_inner_loop() {
         SET: mov.u32 %r0, 1; st.volatile.global.u32 [%table], %r0;";
     check(back_off, Ok(vec![1; 32]));
 }
+
+#[test]
+fn a_vector_atomic_reads_all_its_operands_before_writing_a_result() {
+    let swapped = "
+        .reg .f32 %a, %b; mov.f32 %a, 3.0; mov.f32 %b, 5.0; mad.wide.u32 %d0, %r0, 8, %table;
+        st.global.u64 [%d0], 0; bar.warp.sync -1;
+        atom.global.add.v2.f32 {%a, %b}, [%d0], {%b, %a};
+        ld.global.f32 %r0, [%d0+4]; bar.warp.sync -1; add.f32 %r0, %r0, %a;";
+    check(swapped, Ok(vec![3f32.to_bits(); 32]));
+}

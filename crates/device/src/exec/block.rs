@@ -235,7 +235,12 @@ impl Block {
     #[inline]
     fn release_if_complete(&mut self, number: usize) {
         let Barrier { expected, arrivals, waiting, threads, ayes } = self.barriers[number];
-        if expected.map_or(waiting != self.alive, |count| arrivals * WARP_SIZE < count) {
+        let awaits_only_exited =
+            || waiting == self.alive && (waiting.count_ones() as usize) < self.warps.len();
+        let is_complete = expected.map_or(waiting == self.alive, |count| {
+            arrivals * WARP_SIZE >= count || awaits_only_exited()
+        });
+        if !is_complete {
             return;
         }
         for warp in members(waiting) {

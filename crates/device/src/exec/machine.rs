@@ -39,13 +39,13 @@ struct Heap {
 }
 
 impl Machine {
-    pub fn new(memory: Arc<Memory>, threads: usize) -> Machine {
+    pub fn new(memory: Arc<Memory>, threads: usize, tier: Tier) -> Machine {
         let (free, ends) = Default::default();
         let heap = Mutex::new(Heap { bytes: DEFAULT_HEAP_BYTES, memory: None, free, ends });
         Machine {
             memory,
             threads,
-            tier: tier_from_environment(),
+            tier,
             heap,
             output: Mutex::default(),
             texts: Mutex::default(),
@@ -110,15 +110,6 @@ impl Machine {
             None => return Err(FaultKind::IllegalAddress),
         }
         Ok(())
-    }
-}
-
-/// `WARPLIFT_TIER` holds warps to slower, more general code, to test the faster against it.
-fn tier_from_environment() -> Tier {
-    match std::env::var("WARPLIFT_TIER").as_deref() {
-        Ok("stepwise") => Tier::Stepwise,
-        Ok("masked") => Tier::Masked,
-        _ => Tier::Converged,
     }
 }
 

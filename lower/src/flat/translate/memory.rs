@@ -79,7 +79,11 @@ impl Translator<'_> {
         }
         let (space, address) = self.address(access.space, inst.sources[0]);
         let mut sources = vec![address];
-        sources.extend(inst.sources[1..].iter().map(|&value| self.exact(value, access.ty)));
+        for &value in &inst.sources[1..] {
+            // One element's result may go to the register that holds the next one's operand.
+            let value = self.exact(value, access.ty);
+            sources.push(if inst.dests.len() > 1 { self.b.temporary(value) } else { value });
+        }
         self.b.push(Action::Atomic(op, Access { space, ..access }), &self.dests(inst), &sources);
         Ok(())
     }
