@@ -9,7 +9,8 @@ use super::{Analysis, Shape, fits_inline};
 use crate::codegen::is_inline;
 use crate::flat::{Action, Flat, Inst, Loop, Width, may_alias};
 
-const GATHER: u32 = 110;
+/// Most of this is waiting for the loads, which one lane alone would find in the cache.
+const GATHER: u32 = 200;
 const SCALAR_ACCESS: u32 = 4;
 
 /// The cost of an instruction for a whole warp.

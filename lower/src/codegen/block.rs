@@ -160,14 +160,16 @@ impl<'f> BlockEmitter<'_, 'f> {
                 let callout = self.callout(op);
                 self.call(callout);
             }
-            (Step::Slices(ops), Mask::Some(mask)) if matches!(ops[0].action, Action::Store(_)) => {
+            (Step::Slices(ops), Mask::Some(mask))
+                if matches!(ops[0].action, Action::Store(_)) && !self.plan.can_blend(&ops[0]) =>
+            {
                 self.masked_store(&ops[0], mask);
             }
             (Step::Slices(ops), mask) => self.slices(ops, mask),
         }
     }
 
-    /// 128-bit code has no masked store, and writing idle lanes back would race with other blocks.
+    /// 128-bit code has no masked store, so a helper does one that cannot blend.
     fn masked_store(&mut self, op: &Op<'_>, mask: Value) {
         let callout = self.callout(op);
         let (partial, after) = (self.f.b.create_block(), self.f.b.create_block());

@@ -25,5 +25,5 @@ mod solo;
 pub(crate) use compute::is_inline;
 pub(crate) use control::{LOOP_BUDGET, loop_cost, step, whole};
 pub(crate) use draft::Draft;
-pub(crate) use native::{CompileError, Exit, Native};
+pub(crate) use native::{CompileError, Entry, Exit, Native};
 pub(crate) use solo::{Solo, solo};

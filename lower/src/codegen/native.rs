@@ -66,13 +66,22 @@ impl Exit {
         let block = BlockId(code >> Self::TAG_BITS);
         match code % (1 << Self::TAG_BITS) {
             0 => Exit::Done,
+            7 => Exit::Synced(block),
+            tag => Self::decode_rare(tag, block),
+        }
+    }
+
+    /// Apart, so that the common exits are two comparisons and not a jump table.
+    #[cold]
+    #[inline(never)]
+    fn decode_rare(tag: u32, block: BlockId) -> Exit {
+        match tag {
             1 => Exit::Barrier(block),
             2 => Exit::Split(block),
             3 => Exit::Tired(block),
             4 => Exit::Refused(block),
             5 => Exit::Fault(block),
-            6 => Exit::Sparse(block),
-            _ => Exit::Synced(block),
+            _ => Exit::Sparse(block),
         }
     }
 }
@@ -86,9 +95,9 @@ pub(super) fn entry_index(point: Point) -> u32 {
     }
 }
 
-type Entry = unsafe extern "C" fn(*mut u8, *mut u8, *mut Context<'_>, u32) -> u32;
+type Address = unsafe extern "C" fn(*mut u8, *mut u8, *mut Context<'_>, u32) -> u32;
 
-/// The signature of [`Entry`]: frame, scratch, context and entry index, giving an exit.
+/// The signature of generated code: frame, scratch, context and entry index, giving an exit.
 pub(super) fn signature() -> Signature {
     let mut signature = Signature::new(CallConv::SystemV);
     signature.params.extend([types::I64, types::I64, types::I64, types::I32].map(AbiParam::new));
@@ -131,29 +140,43 @@ impl Native {
         let mut context = cranelift_codegen::Context::for_function(function);
         module.define_function(id, &mut context).map_err(refused)?;
         module.finalize_definitions().map_err(refused)?;
-        // SAFETY: the function was compiled with `signature()`, which describes `Entry`.
+        // SAFETY: the function was compiled with `signature()`, which describes `Address`.
         let entry =
-            unsafe { std::mem::transmute::<*const u8, Entry>(module.get_finalized_function(id)) };
-        Ok(Native { entry, module: ManuallyDrop::new(Mutex::new(module)), _referenced: referenced })
+            unsafe { std::mem::transmute::<*const u8, Address>(module.get_finalized_function(id)) };
+        Ok(Native {
+            entry: Entry(entry),
+            module: ManuallyDrop::new(Mutex::new(module)),
+            _referenced: referenced,
+        })
     }
 
+    pub(crate) fn entry(&self) -> Entry {
+        self.entry
+    }
+}
+
+/// The way into a [`Native`].
+#[derive(Clone, Copy)]
+pub(crate) struct Entry(Address);
+
+impl Entry {
     /// Runs the code from `point`.
     ///
     /// # Safety
     ///
-    /// The context's frame must have the layout that the code was compiled for, and a header
-    /// bound to the context's memory map.
+    /// The code must not have been dropped. The context's frame must have the layout that it was
+    /// compiled for, and a header bound to the context's memory map.
     #[inline(always)]
-    pub(crate) unsafe fn run(&self, cx: &mut Context<'_>, point: Point) -> Exit {
+    pub(crate) unsafe fn run(self, cx: &mut Context<'_>, point: Point) -> Exit {
         let (frame, scratch) = (cx.registers.frame.as_mut_ptr(), cx.registers.scratch.as_mut_ptr());
         // SAFETY: the code keeps to that frame, the scratch memory and checked device addresses.
-        Exit::decode(unsafe { (self.entry)(frame, scratch, cx, entry_index(point)) })
+        Exit::decode(unsafe { self.0(frame, scratch, cx, entry_index(point)) })
     }
 }
 
 impl Drop for Native {
     fn drop(&mut self) {
-        // SAFETY: `run` borrows `self`, so the code is not running, and the module is not used again.
+        // SAFETY: no one runs an entry of dropped code, and the module is not used again.
         unsafe { ManuallyDrop::take(&mut self.module).into_inner().free_memory() };
     }
 }

@@ -60,7 +60,7 @@ impl Kept {
 pub(super) enum Addressing {
     /// Inline where the address is affine, behind a guard.
     Guarded,
-    /// The same, but each store is a step of its own, for a helper to do if some lanes are idle.
+    /// The same, but a store that cannot blend is a step of its own, for a helper if lanes are idle.
     GuardedUnderMask,
     /// By helpers, which check each lane and report faults.
     Helpers,
@@ -110,6 +110,19 @@ impl<'a> Plan<'a> {
         insts.iter().for_each(|inst| planner.instruction(inst));
         kept.into_iter().for_each(|kept| planner.keep(kept));
         planner.plan
+    }
+
+    /// Whether a store can write back what its idle lanes' cells held.
+    ///
+    /// In global memory that would race with other host threads.
+    pub fn can_blend(&self, op: &Op<'_>) -> bool {
+        let Action::Store(store @ Access { space: Space::Shared, .. }) = op.action else {
+            return false;
+        };
+        self.values[op.sources[0]].shape.affine().is_some_and(|affine| {
+            let is_dense = |(lane, &offset): (i64, &i64)| offset == lane * i64::from(store.bytes());
+            (0..).zip(&affine.pattern.offsets).all(is_dense)
+        })
     }
 
     /// The inline loads and stores.
@@ -273,7 +286,8 @@ impl<'a> Planner<'a, '_> {
             }
             _ => true,
         };
-        self.addressing == Addressing::Guarded && ops.iter().all(is_harmless)
+        (self.addressing == Addressing::Guarded || self.plan.can_blend(op))
+            && ops.iter().all(is_harmless)
     }
 
     fn has_distinct_lanes(&self, value: ValueId) -> bool {

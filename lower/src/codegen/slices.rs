@@ -202,9 +202,17 @@ impl<'s, 'a, 'f> Slice<'s, 'a, 'f> {
                 memory::load(&mut self.block.emitter(true), access, &at)
             }
             Action::Store(access) => {
-                let elements: SmallVec<[Lanes; 4]> =
+                let mut elements: SmallVec<[Lanes; 4]> =
                     op.sources[1..].iter().map(|&id| self.read(id)).collect();
                 let at = self.addresses(op.sources[0], access);
+                if let Mask::Some(mask) = self.step.mask {
+                    let (active, mut e) = (self.active(mask), self.block.emitter(true));
+                    let olds = memory::load(&mut e, access, &at);
+                    elements
+                        .iter_mut()
+                        .zip(olds)
+                        .for_each(|(new, old)| *new = e.select(active, *new, old));
+                }
                 memory::store(&mut self.block.emitter(true), access, &at, &elements);
                 SmallVec::new()
             }
@@ -292,8 +300,7 @@ impl<'s, 'a, 'f> Slice<'s, 'a, 'f> {
         if let Mask::Some(mask) = self.step.mask
             && kept.is_some_and(|kept| kept.blends)
         {
-            let active = self.active.unwrap_or_else(|| self.predicate(mask));
-            self.active = Some(active);
+            let active = self.active(mask);
             let old = self.load_lanes(array, width);
             lanes = self.block.emitter(true).select(active, lanes, old);
         }
@@ -301,6 +308,11 @@ impl<'s, 'a, 'f> Slice<'s, 'a, 'f> {
         for (part, &vector) in lanes.parts().iter().enumerate() {
             self.block.f.b.ins().store(CHECKED, vector, base, offset + 16 * part as i32);
         }
+    }
+
+    fn active(&mut self, mask: Value) -> Lanes {
+        let active = self.active.unwrap_or_else(|| self.predicate(mask));
+        *self.active.insert(active)
     }
 
     fn first_lane(&mut self) -> Value {

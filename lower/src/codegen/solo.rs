@@ -13,7 +13,7 @@ use cranelift_codegen::ir::{self, InstBuilder, Value, types};
 use cranelift_frontend::Variable;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use warplift_ir::{Access, BlockId, Reg};
+use warplift_ir::{Access, BlockId, Reg, Space};
 
 use super::compute::{self, Arg};
 use super::control::spend_budget;
@@ -25,7 +25,10 @@ use crate::analysis::Shape;
 use crate::flat::{Action, End, Flat, Inst, Source, Width};
 use crate::frame::{FrameLayout, Header, Place, Window, window_index};
 
-/// The start and the size of the run of pages in which the last address lay.
+/// The most that accesses which are checked together may cover.
+const MAX_SPAN_BYTES: i64 = 256;
+
+/// The start of the run of pages in which the last address lay, and its size less that margin.
 const RUN_START: Place = Place::Scratch(0);
 const RUN_BYTES: Place = Place::Scratch(8);
 
@@ -64,8 +67,8 @@ pub(crate) fn solo(flat: &Flat, layout: &FrameLayout, head: BlockId) -> Result<S
         let lane = f.b.ins().uextend(types::I64, lane);
         let starts = blocks().map(|id| (id, f.b.create_block())).collect();
         let exits = stops.iter().map(|&(id, _)| (id, f.b.create_block())).collect();
-        let (variables, values) = Default::default();
-        let mut emitter = LoopEmitter { f, lane, starts, exits, variables, values };
+        let (variables, values, checked) = Default::default();
+        let mut emitter = LoopEmitter { f, lane, starts, exits, variables, values, checked };
         emitter.enter(head);
         blocks().for_each(|id| emitter.block(id));
         for &(id, place) in &stops {
@@ -89,12 +92,43 @@ struct LoopEmitter<'a, 'f> {
     variables: FxHashMap<Reg, Variable>,
     /// Each register that the block in hand has written.
     values: FxHashMap<Reg, Lanes>,
+    /// The host address of each span that it has checked.
+    checked: FxHashMap<(Value, Space, u32, i64, i64), Value>,
+}
+
+/// The offsets from a base that one check covers.
+struct Span {
+    first: i64,
+    bytes: i64,
+}
+
+impl Span {
+    /// Covers the block's like accesses through the same register, if they lie close together.
+    fn of(inst: &Inst, access: Access, block: &[Inst]) -> Span {
+        let size = i64::from(access.bytes());
+        let alike = block.iter().filter_map(|other| match other.action {
+            Action::Load(like) | Action::Store(like)
+                if other.sources[0] == inst.sources[0]
+                    && (like.space, like.bytes()) == (access.space, access.bytes())
+                    && like.offset.wrapping_sub(access.offset) % size == 0 =>
+            {
+                Some(like.offset)
+            }
+            _ => None,
+        });
+        let (first, last) =
+            alike.fold((access.offset, access.offset), |(a, b), at| (a.min(at), b.max(at)));
+        match last.checked_sub(first).filter(|&spread| spread <= MAX_SPAN_BYTES - size) {
+            Some(spread) => Span { first, bytes: spread + size },
+            None => Span { first: access.offset, bytes: size },
+        }
+    }
 }
 
 /// A store that waits for the end of its block, by when every address has been checked.
 struct Store {
     access: Access,
-    pointer: Value,
+    pointer: (Value, i32),
     elements: SmallVec<[Lanes; 4]>,
 }
 
@@ -181,11 +215,11 @@ impl<'f> LoopEmitter<'_, 'f> {
             .block(id)
             .insts
             .iter()
-            .filter_map(|inst| self.instruction(inst, refusal))
+            .filter_map(|inst| self.instruction(inst, &flat.block(id).insts, refusal))
             .collect();
-        for Store { access, pointer, elements } in stores {
+        for Store { access, pointer: (pointer, start), elements } in stores {
             for (index, element) in elements.into_iter().enumerate() {
-                let offset = element_offset(access, index);
+                let offset = start + element_offset(access, index);
                 store_scalar(&mut self.emitter(), access.ty, element, 0, pointer, offset);
             }
         }
@@ -197,6 +231,7 @@ impl<'f> LoopEmitter<'_, 'f> {
             }
         }
         self.values.clear();
+        self.checked.clear();
         let label = |this: &Self, to| this.starts.get(&to).copied().unwrap_or(this.exits[&to]);
         match flat.block(id).end {
             End::Branch { predicate, taken, otherwise } => {
@@ -222,7 +257,7 @@ impl<'f> LoopEmitter<'_, 'f> {
         }
     }
 
-    fn instruction(&mut self, inst: &Inst, refusal: ir::Block) -> Option<Store> {
+    fn instruction(&mut self, inst: &Inst, block: &[Inst], refusal: ir::Block) -> Option<Store> {
         let arg = |&source: &Source| {
             let constant = if let Source::Constant(bits, _) = source { Some(bits) } else { None };
             Arg { lanes: self.read(source), constant, is_uniform: true }
@@ -231,15 +266,17 @@ impl<'f> LoopEmitter<'_, 'f> {
         let results = match inst.action {
             Action::Compute(op) => compute::lower(&mut self.emitter(), op, &args, inst.dests.len()),
             Action::Load(access) => {
-                let pointer = self.pointer(access, args[0].lanes, refusal);
+                let (pointer, start) =
+                    self.pointer(access, args[0].lanes, &Span::of(inst, access, block), refusal);
                 let element = |index| {
-                    let offset = element_offset(access, index);
+                    let offset = start + element_offset(access, index);
                     Lanes::scalar(load_scalar(&mut self.emitter(), access.ty, pointer, offset))
                 };
                 (0..inst.dests.len()).map(element).collect()
             }
             Action::Store(access) => {
-                let pointer = self.pointer(access, args[0].lanes, refusal);
+                let pointer =
+                    self.pointer(access, args[0].lanes, &Span::of(inst, access, block), refusal);
                 return Some(Store {
                     access,
                     pointer,
@@ -252,21 +289,36 @@ impl<'f> LoopEmitter<'_, 'f> {
         None
     }
 
-    /// Checks an address. An aligned access never crosses the end of a page.
-    fn pointer(&mut self, access: Access, base: Lanes, refusal: ir::Block) -> Value {
-        let base = self.emitter().lane(base, 0);
+    /// The host address of an access, checked together with the block's others that share its base.
+    fn pointer(
+        &mut self,
+        access: Access,
+        base: Lanes,
+        span: &Span,
+        refusal: ir::Block,
+    ) -> (Value, i32) {
+        let key =
+            (self.emitter().lane(base, 0), access.space, access.bytes(), span.first, span.bytes);
+        let first = self
+            .checked
+            .get(&key)
+            .copied()
+            .unwrap_or_else(|| self.check(key.0, access, span, refusal));
+        self.checked.insert(key, first);
+        (first, (access.offset - span.first) as i32)
+    }
+
+    fn check(&mut self, base: Value, access: Access, span: &Span, refusal: ir::Block) -> Value {
         let f = &mut *self.f;
-        let address = f.add_constant(base, access.offset);
+        let address = f.add_constant(base, span.first);
         let excess = f.b.ins().band_imm_u(address, i64::from(access.bytes() - 1));
         f.branch_off(excess, refusal);
 
         if let Some(window) = window_index(access.space) {
             let fields = offset_of!(Header, windows) + window * size_of::<Window>();
             let address = f.b.ins().uextend(types::I64, address);
-            let (end, size) = (
-                f.add_constant(address, access.bytes().into()),
-                f.field(fields + offset_of!(Window, size)),
-            );
+            let (end, size) =
+                (f.add_constant(address, span.bytes), f.field(fields + offset_of!(Window, size)));
             let is_outside = f.b.ins().icmp(IntCC::UnsignedGreaterThan, end, size);
             f.branch_off(is_outside, refusal);
             let base = f.field(fields + offset_of!(Window, base));
@@ -294,11 +346,14 @@ impl<'f> LoopEmitter<'_, 'f> {
                 let table = f.field(table);
                 f.page_entry(table, offset, last_page)
             });
-        let start = f.b.ins().umin(start, end);
+        let last = f.add_constant(offset, span.bytes - 1);
+        let is_outside = f.b.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, last, end);
+        f.branch_off(is_outside, refusal);
         let (first, bytes) = (f.b.ins().iadd(arena, start), f.b.ins().isub(end, start));
+        let bytes = f.add_constant(bytes, -MAX_SPAN_BYTES);
         f.store(first, RUN_START);
         f.store(bytes, RUN_BYTES);
-        f.b.ins().brif(bytes, checked, &[], refusal, &[]);
+        f.b.ins().jump(checked, &[]);
         f.b.switch_to_block(checked);
         address
     }

@@ -1,5 +1,7 @@
 //! Checks a warp's addresses, and turns them into host addresses.
 
+use std::hint::black_box;
+
 use warplift_ir::{Access, Location, Space};
 
 use super::{Context, Operands};
@@ -62,19 +64,13 @@ impl Address {
         extent: Extent,
     ) -> Result<[u64; WARP_SIZE], Box<Fault>> {
         let Extent { bytes, align } = extent;
-        if let Some(index) = self.window {
-            let Window { base, size } = cx.registers.header().windows[index];
-            let bases = cx.registers.narrow(&self.base);
-            let addresses = per_lane(|lane| bases[lane].wrapping_add(self.offset as u32));
-            let last = (size as u32).wrapping_sub(bytes);
-            let outside = union(mask, |lane| addresses[lane] | last.wrapping_sub(addresses[lane]));
-            if outside.cast_signed() < 0 || union(mask, |lane| addresses[lane]) & (align - 1) != 0 {
-                self.check_each(cx, mask, addresses.map(u64::from), extent)?;
-            }
-            Ok(per_lane(|lane| base + u64::from(addresses[lane]) + self.lane_offsets[lane]))
+        if self.window.is_some() {
+            let (base, offsets) = self.resolve_in_window(cx, mask, extent)?;
+            Ok(per_lane(|lane| base + u64::from(offsets[lane]) + self.lane_offsets[lane]))
         } else {
             let bases = cx.registers.wide(&self.base);
-            let addresses = per_lane(|lane| bases[lane].wrapping_add_signed(self.offset));
+            let addresses =
+                black_box(per_lane(|lane| bases[lane].wrapping_add_signed(self.offset)));
             // Nearly always, all lanes are in the same run of pages as the first.
             let run = cx.memory.run_around(addresses[first_lane(mask)]).unwrap_or(0..0);
             let last = run.end.wrapping_sub(bytes.into());
@@ -87,6 +83,27 @@ impl Address {
             }
             Ok(addresses)
         }
+    }
+
+    /// For a space that is a window: its base, and checked offsets in the lanes of `mask`.
+    #[inline(always)]
+    pub fn resolve_in_window(
+        &self,
+        cx: &mut Context<'_>,
+        mask: u32,
+        extent: Extent,
+    ) -> Result<(u64, [u32; WARP_SIZE]), Box<Fault>> {
+        let Window { base, size } = cx.registers.header().windows[self.window.expect("it has one")];
+        let bases = cx.registers.narrow(&self.base);
+        // Without this the compiler splits the array into scalars, and builds vectors from those.
+        let offsets = black_box(per_lane(|lane| bases[lane].wrapping_add(self.offset as u32)));
+        let last = (size as u32).wrapping_sub(extent.bytes);
+        let outside = union(mask, |lane| offsets[lane] | last.wrapping_sub(offsets[lane]));
+        if outside.cast_signed() < 0 || union(mask, |lane| offsets[lane]) & (extent.align - 1) != 0
+        {
+            self.check_each(cx, mask, offsets.map(u64::from), extent)?;
+        }
+        Ok((base, offsets))
     }
 
     /// The host address of one lane's access, `skip` bytes on from its operand.

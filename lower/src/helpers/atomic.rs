@@ -9,7 +9,7 @@ use warplift_ir::{Access, AtomicOp, Location, Space, Type};
 use super::address::{Address, Extent};
 use super::{Callout, Context, Helper, Operands, Refusal};
 use crate::frame::Window;
-use crate::lanes::{WARP_SIZE, first_lane, for_each_lane, lanes_in, mask_where};
+use crate::lanes::{WARP_SIZE, first_lane, lanes_in, mask_where};
 
 /// The new contents, from the old ones and the operands.
 trait Update: Fn(u64, u64, u64) -> u64 + Send + Sync + 'static {}
@@ -20,6 +20,9 @@ pub(super) fn callout(op: AtomicOp, access: Access, operands: Operands, at: Loca
     let address = Address::new(&operands, access.space, access.offset, true, at);
     let site = Site { address, extent: access.into(), space: access.space, operands };
     if op == AtomicOp::Add && matches!(access.ty, Type::U32 | Type::S32) {
+        if access.space == Space::Shared {
+            return Callout::of(SharedCounters(site));
+        }
         let add = |old: u64, operand: u64, _| old.wrapping_add(operand);
         return site.with::<u32, _>(add, add);
     }
@@ -91,6 +94,27 @@ impl Site {
     }
 }
 
+/// An integer `add` in shared memory, which is most of a histogram's work.
+struct SharedCounters(Site);
+
+impl Helper for SharedCounters {
+    #[inline(always)]
+    fn run(&self, cx: &mut Context<'_>, mask: u32) -> Result<(), Refusal> {
+        let Site { address, extent, operands, .. } = &self.0;
+        let (base, offsets) = address.resolve_in_window(cx, mask, *extent)?;
+        let mut values = cx.registers.narrow(&operands.sources[1]);
+        for lane in lanes_in(mask) {
+            let add = |old: u64| old + u64::from(std::mem::replace(&mut values[lane], old as u32));
+            // SAFETY: the address was checked, and one host thread runs a whole cluster.
+            unsafe { u32::update_private(base + u64::from(offsets[lane]), add) };
+        }
+        if let Some(dest) = operands.dests.first() {
+            cx.registers.set(dest, mask, |lane| values[lane].into());
+        }
+        Ok(())
+    }
+}
+
 struct Atomic<T, U> {
     site: Site,
     shared: U,
@@ -124,10 +148,10 @@ impl<T: Cell, U: Update> Helper for Atomic<T, U> {
                 olds[lane] = old;
                 update(old, firsts[lane], seconds[lane])
             };
-            for_each_lane(in_shared, |lane| {
+            for lane in lanes_in(in_shared) {
                 // SAFETY: `resolve` checked the address, and one host thread runs a whole cluster.
                 unsafe { T::update_private(cell(lane), |old| apply(&self.shared, lane, old)) };
-            });
+            }
 
             // Lanes that all name one cell take their turns inside a single update of it.
             let in_global = mask & !in_shared;

@@ -20,12 +20,12 @@ pub use wait::Wait;
 pub(crate) use wait::Waits;
 
 use crate::analysis::{Point, Shape, Version};
-use crate::codegen::{CompileError, Exit, LOOP_BUDGET};
+use crate::codegen::{CompileError, Entry, Exit, LOOP_BUDGET};
 use crate::flat::{Action, End, Inst, Source};
 use crate::frame::{Buffer, Header, Held, Registers};
 use crate::helpers::Context;
 use crate::lanes::{FULL, WARP_SIZE, first_lane};
-use crate::{Code, Fault, FaultKind, Host, Scratch, Thread, Tier};
+use crate::{Code, Fault, FaultKind, Host, MemoryMap, Scratch, Thread, Tier};
 
 /// Why [`Warp::run`] returned.
 #[derive(Debug)]
@@ -60,6 +60,7 @@ pub struct Arrival {
 }
 
 #[derive(Clone, Copy)]
+#[repr(u8)]
 enum State {
     Compiled(Version, Point),
     Stepwise,
@@ -74,7 +75,7 @@ enum State {
 pub struct Warp {
     frame: Buffer,
     /// The map that the frame's header points into.
-    memory: Option<Arc<crate::MemoryMap>>,
+    memory: Option<Arc<MemoryMap>>,
     runner: Runner,
 }
 
@@ -86,6 +87,8 @@ struct Runner {
     /// The lanes that have a thread.
     lanes: u32,
     state: State,
+    /// The versions that it has run, which live as long as `code`.
+    entries: [Option<Entry>; 2],
     /// Why it stopped, and the state in which it goes on.
     held: Option<(Stop, State)>,
     groups: Groups,
@@ -97,8 +100,16 @@ impl Warp {
         let first_thread = Thread { block: [0; 3], index: number * WARP_SIZE as u32 };
         let lanes = !FULL.unbounded_shl(code.block().iter().product::<u32>() - first_thread.index);
         let (frame, groups) = (code.layout.allocate(), Groups::default());
-        let runner =
-            Runner { code, tier, first_thread, lanes, state: State::Exited, held: None, groups };
+        let runner = Runner {
+            code,
+            tier,
+            first_thread,
+            lanes,
+            state: State::Exited,
+            entries: [None; 2],
+            held: None,
+            groups,
+        };
         Warp { frame, memory: None, runner }
     }
 
@@ -131,15 +142,13 @@ impl Warp {
         let mut have_met = false;
         loop {
             let (mut any_synced, mut any_held) = (false, false);
-            for warp in &mut *warps {
-                if let State::Synced(version, block) = warp.runner.state
-                    && have_met
-                {
-                    warp.runner.state = State::Compiled(version, Point::End(block));
-                }
-                warp.advance(scratch, host);
-                any_synced |= matches!(warp.runner.state, State::Synced(..));
-                any_held |= matches!(warp.runner.state, State::Held);
+            let mut parts = warps.iter_mut().map(Warp::parts).peekable();
+            let Some(&(_, memory, _)) = parts.peek() else { return true };
+            let mut cx = context(memory, scratch, host);
+            for (frame, _, runner) in parts {
+                runner.take_turn(&mut cx, frame, have_met);
+                any_synced |= matches!(runner.state, State::Synced(..));
+                any_held |= matches!(runner.state, State::Held);
             }
             if any_held || !any_synced {
                 return !any_held;
@@ -150,11 +159,11 @@ impl Warp {
 
     /// Runs the warp until it exits or must wait.
     pub fn run(&mut self, scratch: &mut Scratch, host: &dyn Host) -> Stop {
-        self.advance(scratch, host);
-        let runner = &mut self.runner;
+        let (frame, memory, runner) = self.parts();
+        let mut cx = context(memory, scratch, host);
+        runner.take_turn(&mut cx, frame, false);
         if let State::Synced(version, block) = runner.state {
-            let registers = &mut Registers { frame: self.frame.bytes(), scratch: &mut [] };
-            runner.hold_at_barrier(registers, version, block);
+            runner.hold_at_barrier(&mut cx.registers, version, block);
         }
         runner.held.take().map_or(Stop::Exited, |(stop, state)| {
             runner.state = state;
@@ -163,24 +172,8 @@ impl Warp {
     }
 
     #[inline(always)]
-    fn advance(&mut self, scratch: &mut Scratch, host: &dyn Host) {
-        let mut cx = Context {
-            registers: Registers { frame: self.frame.bytes(), scratch: scratch.0.bytes() },
-            host,
-            memory: self.memory.as_deref().expect("a warp is bound before it runs"),
-            first_thread: self.runner.first_thread,
-            waits: Waits::default(),
-            fault: None,
-        };
-        loop {
-            match self.runner.state {
-                State::Compiled(version, point) => {
-                    self.runner.run_compiled(&mut cx, version, point)
-                }
-                State::Stepwise => self.runner.run_stepwise(&mut cx),
-                State::Synced(..) | State::Held | State::Exited => return,
-            }
-        }
+    fn parts(&mut self) -> (&mut [u8], Option<&MemoryMap>, &mut Runner) {
+        (self.frame.bytes(), self.memory.as_deref(), &mut self.runner)
     }
 
     /// Lets the warp pass the barrier at which it stopped, with the result of any reduction.
@@ -205,17 +198,54 @@ impl Runner {
         self.held = Some((stop, std::mem::replace(&mut self.state, State::Held)));
     }
 
+    /// Runs as far as it can, starting by passing its `__syncthreads()` if all `have_met`.
+    #[inline(always)]
+    fn take_turn<'a>(&mut self, cx: &mut Context<'a>, frame: &'a mut [u8], have_met: bool) {
+        (cx.registers.frame, cx.first_thread) = (frame, self.first_thread);
+        cx.waits = Waits::default();
+        match self.state {
+            State::Synced(version, block) if have_met => {
+                self.run_compiled(cx, version, Point::End(block))
+            }
+            State::Compiled(version, point) => self.run_compiled(cx, version, point),
+            _ => {}
+        }
+        if matches!(self.state, State::Compiled(..) | State::Stepwise) {
+            self.run_on(cx);
+        }
+    }
+
+    #[inline(never)]
+    fn run_on(&mut self, cx: &mut Context<'_>) {
+        loop {
+            match self.state {
+                State::Compiled(version, point) => self.run_compiled(cx, version, point),
+                State::Stepwise => self.run_stepwise(cx),
+                State::Synced(..) | State::Held | State::Exited => break,
+            }
+        }
+    }
+
     #[inline(always)]
     fn run_compiled(&mut self, cx: &mut Context<'_>, version: Version, point: Point) {
-        let native = match self.code.version(version) {
-            Ok(native) => native,
-            Err(error) => return self.hold(not_compiled(error)),
+        let Some(entry) = self.entries[version as usize] else {
+            return self.fetch(version, point);
         };
         // SAFETY: the frame was made for this code, and the context has the map it is bound to.
-        match unsafe { native.run(cx, point) } {
+        match unsafe { entry.run(cx, point) } {
             Exit::Done => self.state = State::Exited,
             Exit::Synced(block) => self.state = State::Synced(version, block),
             exit => self.leave_compiled(cx, version, exit),
+        }
+    }
+
+    /// Gets a version ready to run from a point, compiling it if need be.
+    #[cold]
+    fn fetch(&mut self, version: Version, point: Point) {
+        self.state = State::Compiled(version, point);
+        match self.code.version(version) {
+            Ok(native) => self.entries[version as usize] = Some(native.entry()),
+            Err(error) => self.hold(not_compiled(error)),
         }
     }
 
@@ -260,6 +290,23 @@ impl Runner {
                 self.hold(Stop::Fault(Fault::new(kind, first_lane(active), location)));
             }
         }
+    }
+}
+
+/// A context that has no warp yet.
+#[inline(always)]
+fn context<'a>(
+    memory: Option<&'a MemoryMap>,
+    scratch: &'a mut Scratch,
+    host: &'a dyn Host,
+) -> Context<'a> {
+    Context {
+        registers: Registers { frame: &mut [], scratch: scratch.0.bytes() },
+        host,
+        memory: memory.expect("a warp is bound before it runs"),
+        first_thread: Thread { block: [0; 3], index: 0 },
+        waits: Waits::default(),
+        fault: None,
     }
 }
 

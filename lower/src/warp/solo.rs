@@ -23,7 +23,7 @@ impl Runner {
         let active = cx.registers.header().active;
         convert::to_lanes(code, &mut cx.registers, Version::Masked, Point::Start(head), active);
         // SAFETY: the frame was made for this code, and the context has the map it is bound to.
-        unsafe { solo.native.run(cx, Point::Start(head)) };
+        unsafe { solo.native.entry().run(cx, Point::Start(head)) };
 
         let registers = &mut cx.registers;
         let stops = solo.stops.iter().map(|&(block, mask)| (block, *registers.get::<u32>(mask)));

@@ -180,7 +180,7 @@ impl Runner {
         if !block.insts.is_empty() {
             let native = self.code.step(id).map_err(not_compiled)?;
             // SAFETY: the frame was made for this code, and the context has the map it is bound to.
-            if unsafe { native.run(cx, Point::Start(id)) } != Exit::Done {
+            if unsafe { native.entry().run(cx, Point::Start(id)) } != Exit::Done {
                 return Err(Stop::Fault(
                     cx.fault.take().expect("a step is refused only for a fault"),
                 ));

@@ -3,7 +3,7 @@
 use warplift_ir::{Diagnostic, DiagnosticKind, Program};
 use warplift_ptx_grammar::Ptx;
 
-use crate::{HEADER, TOUR, cases, function, module_text, parse, try_kernel};
+use crate::{TOUR, cases, function, module_text, parse, try_kernel};
 
 fn halves(case: &str) -> (&str, &str) {
     case.split_once("##").unwrap_or(("", case))
