@@ -4,7 +4,7 @@ use crate::support::{Finish, build, run};
 
 #[test]
 fn a_deadlock_says_who_waits_where() {
-    let program = build("stalls.cu", "");
+    let program = build("stalls.cu", "-O2 -std=c++17 -arch=sm_90");
     for (case, reports) in [
         ("missing_bytes", ["warp 0 waits at barrier 0", "lacks 0 arrivals and 48 bytes"]),
         ("library", ["warp 1 waits at the mbarrier", "lacks 3 arrivals"]),
@@ -16,7 +16,7 @@ fn a_deadlock_says_who_waits_where() {
 
 #[test]
 fn a_bad_count_address_or_map_is_a_cuda_error() {
-    let program = build("stalls.cu", "");
+    let program = build("stalls.cu", "-O2 -std=c++17 -arch=sm_90");
     for (case, error, report) in [
         ("extra_arrival", "cudaErrorLaunchFailure\n", "more arrivals than its phase expects"),
         ("missing_block", "cudaErrorIllegalAddress\n", "4-byte write"),

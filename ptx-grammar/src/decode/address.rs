@@ -59,7 +59,7 @@ impl Decoder<'_, '_> {
     }
 
     pub(super) fn generic(&mut self, Address { space, mut base, offset }: Address) -> Operand {
-        if !matches!(space, Space::Generic | Space::Global) {
+        if space != Space::Generic {
             let generic = self.temporary(Type::U64);
             self.emit(Op::ToGeneric(space, Type::U64), &[generic], &[base]);
             base = Operand::Reg(generic);
