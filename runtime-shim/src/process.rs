@@ -1,13 +1,12 @@
 //! The one device of the process: its start at the first real CUDA call, forks, and exit.
 
-use std::num::NonZeroUsize;
+use std::env;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
-use std::{env, thread};
 
 use warplift_device::{Device, Tier};
-use warplift_gpu::{GPU_VARIABLE, Gpu};
+use warplift_options::{Given, Options};
 
 use crate::console::{CONSOLE, warn};
 use crate::contexts;
@@ -29,7 +28,8 @@ pub(crate) fn start() -> Result<&'static Arc<Device>> {
         return Err(Error::new(Status::NOT_INITIALIZED, reason).at(Volume::Warning));
     }
     let device = DEVICE.get_or_init(|| {
-        let device = Device::new(gpu()?, threads()?, tier()?, CONSOLE)?;
+        let options = options()?;
+        let device = Device::new(options.gpu, options.threads, tier()?, CONSOLE)?;
         // SAFETY: both handlers are plain functions of a library that is never unloaded.
         unsafe {
             libc::pthread_atfork(None, None, Some(note_fork));
@@ -52,20 +52,9 @@ pub(crate) fn is_forked() -> bool {
     IS_FORKED.load(Ordering::Relaxed)
 }
 
-fn gpu() -> Result<Gpu> {
-    Gpu::from_environment().map_err(|error| {
-        Error::new(Status::NOT_INITIALIZED, format!("{GPU_VARIABLE}: {error}")).at(Volume::Failure)
-    })
-}
-
-fn threads() -> Result<NonZeroUsize> {
-    let Some(text) = env::var_os("WARPLIFT_THREADS").filter(|text| !text.is_empty()) else {
-        return Ok(thread::available_parallelism().unwrap_or(NonZeroUsize::MIN));
-    };
-    text.to_str().and_then(|text| text.parse().ok()).ok_or_else(|| {
-        let reason = format!("WARPLIFT_THREADS is {text:?}, and must be a whole number from 1 up");
-        Error::new(Status::NOT_INITIALIZED, reason).at(Volume::Failure)
-    })
+fn options() -> Result<Options> {
+    Options::read(&Given::from_environment())
+        .map_err(|error| Error::new(Status::NOT_INITIALIZED, error.to_string()).at(Volume::Failure))
 }
 
 /// Holds warps to slower, more general code, to test the faster against it.

@@ -40,10 +40,9 @@ pub fn scratch() -> TempDir {
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     command.env("XDG_CACHE_HOME", home().join("cache")).env("XDG_DATA_HOME", home().join("data"));
-    for name in
-        ["LD_PRELOAD", "LD_LIBRARY_PATH", "WARPLIFT_THREADS", "WARPLIFT_GPU", "WARPLIFT_LOG"]
-    {
-        command.env_remove(name);
+    command.env_remove("LD_PRELOAD").env_remove("LD_LIBRARY_PATH").env_remove("WARPLIFT_LOG");
+    for setting in warplift_options::ALL {
+        command.env_remove(setting.variable());
     }
     command
 }

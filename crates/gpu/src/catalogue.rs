@@ -1,11 +1,6 @@
 //! The descriptions that are built in, and the choice among them.
 
-use std::env;
-
 use crate::Gpu;
-
-/// The variable that names the GPU of a process.
-pub const GPU_VARIABLE: &str = "WARPLIFT_GPU";
 
 /// The first is the default.
 pub(crate) const BUILT_IN: &[(&str, &str)] = &[
@@ -28,14 +23,6 @@ impl Gpu {
     pub fn named(name: &str) -> Result<Gpu, UnknownGpu> {
         let found = BUILT_IN.iter().find(|(known, _)| *known == name);
         found.map(|(_, text)| read(text)).ok_or_else(|| UnknownGpu(name.to_owned()))
-    }
-
-    /// The GPU that [`GPU_VARIABLE`] names, or else the default.
-    pub fn from_environment() -> Result<Gpu, UnknownGpu> {
-        match env::var_os(GPU_VARIABLE).filter(|name| !name.is_empty()) {
-            Some(name) => Gpu::named(&name.to_string_lossy()),
-            None => Ok(Gpu::h100()),
-        }
     }
 
     /// The end of a message about code that the device cannot run: it names a GPU whose

@@ -6,6 +6,6 @@ mod description;
 mod occupancy;
 
 pub use attribute::Attribute;
-pub use catalogue::{GPU_VARIABLE, UnknownGpu};
+pub use catalogue::UnknownGpu;
 pub use description::{DescriptionError, Gpu};
 pub use occupancy::BlockNeeds;

@@ -14,9 +14,10 @@ use std::process::{Command, ExitCode};
 use std::{env, path};
 
 use anyhow::{Context, Result};
+use warplift_options::{Given, Options};
 
 use self::signals::Relay;
-use crate::environment::{self, Variable};
+use crate::environment;
 
 /// Names a file to which the shim, in any process, appends why it could not run a kernel.
 const FAILURE_FILE: &str = "WARPLIFT_FAILURE_FILE";
@@ -28,10 +29,12 @@ const FAILED_STATUS: u8 = 125;
 const CANNOT_EXECUTE_STATUS: u8 = 126;
 const NOT_FOUND_STATUS: u8 = 127;
 
-pub fn run(words: &[OsString], options: Vec<Variable>) -> Result<ExitCode> {
+pub fn run(words: &[OsString], given: &Given) -> Result<ExitCode> {
+    // The shim would refuse a bad value too, but only at the program's first CUDA call.
+    Options::read(given)?;
     let (program, arguments) = words.split_first().context("no program was given")?;
     let mut command = Command::new(program);
-    command.args(arguments).envs(environment::variables()?).envs(options);
+    command.args(arguments).envs(environment::variables()?).envs(given.variables());
 
     let relay = Relay::start();
     let failure_file = tempfile::Builder::new().prefix("warplift-run-").tempfile();

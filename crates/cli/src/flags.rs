@@ -1,0 +1,53 @@
+//! Puts the options of `warplift-options` on the command line.
+
+use std::ffi::OsString;
+
+use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, value_parser};
+use warplift_options::{ALL, Form, Given, OF_GPU, Setting};
+
+/// All the options of a run, laid over their variables.
+pub type RunFlags = Flags<false>;
+
+/// Those that describe the GPU.
+pub type GpuFlags = Flags<true>;
+
+pub struct Flags<const IS_GPU_ONLY: bool>(pub Given);
+
+impl<const IS_GPU_ONLY: bool> Flags<IS_GPU_ONLY> {
+    const SETTINGS: &[Setting] = if IS_GPU_ONLY { OF_GPU } else { ALL };
+}
+
+fn argument(setting: &Setting) -> Arg {
+    let help = format!("{} [{}]", setting.help, setting.variable());
+    let argument = Arg::new(setting.name).long(setting.name).help(help);
+    let argument = argument.value_parser(value_parser!(OsString));
+    match setting.form {
+        Form::Text(value) => argument.value_name(value),
+    }
+}
+
+impl<const IS_GPU_ONLY: bool> Args for Flags<IS_GPU_ONLY> {
+    fn augment_args(command: Command) -> Command {
+        command.args(Self::SETTINGS.iter().map(argument))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl<const IS_GPU_ONLY: bool> FromArgMatches for Flags<IS_GPU_ONLY> {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let mut flags = Flags(Given::from_environment());
+        flags.update_from_arg_matches(matches).map(|()| flags)
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        for &setting in Self::SETTINGS {
+            for text in matches.get_many::<OsString>(setting.name).into_iter().flatten() {
+                self.0.set(setting, text.clone());
+            }
+        }
+        Ok(())
+    }
+}
