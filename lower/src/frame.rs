@@ -32,6 +32,19 @@ pub(crate) struct Header {
     pub cluster: Window,
     /// How far apart they are: a power of two.
     pub cluster_stride: u64,
+    /// One more than a block that a timed warp has announced and has yet to run, or zero.
+    announced: u64,
+}
+
+impl Header {
+    pub fn announce(&mut self, block: BlockId) {
+        self.announced = u64::from(block.0) + 1;
+    }
+
+    #[inline(always)]
+    pub fn take_announcement(&mut self, block: BlockId) -> bool {
+        std::mem::take(&mut self.announced) == u64::from(block.0) + 1
+    }
 }
 
 /// Where a state space lies in device memory. For local memory, that of lane 0.

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use warplift_events::Event;
 use warplift_texture::Texture;
 
 use crate::{FaultKind, RuntimeCall};
@@ -14,6 +15,16 @@ pub trait Host {
 
     /// The texture or surface object that a handle names. By default there are none.
     fn texture(&self, _handle: u32) -> Option<Rc<Texture>> {
+        None
+    }
+
+    /// Takes an event of a timed kernel, and tells whether the warp should pause for want of room.
+    fn record(&self, _event: Event<'_>) -> bool {
+        false
+    }
+
+    /// The time, if it is simulated: in cycles, and in nanoseconds.
+    fn clock(&self) -> Option<(u64, u64)> {
         None
     }
 }

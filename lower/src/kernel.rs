@@ -1,14 +1,15 @@
 //! A kernel of a loaded module.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
+use warplift_events::Listing;
 use warplift_ir::{Diagnostic, DiagnosticKind, Function, FunctionId, Program};
 
 use crate::codegen::CompileError;
 use crate::flat::{Action, Flat};
-use crate::{Code, Stage, SystemCall};
+use crate::{Code, Stage, SystemCall, Watch};
 
 /// `cudaLimitStackSize`, until a program sets it.
 const DEFAULT_STACK_LIMIT: u32 = 1024;
@@ -53,6 +54,9 @@ pub struct Kernel {
     stack_limit: u32,
     /// The same kernel for the latest larger limit.
     deeper: Mutex<Option<Arc<Kernel>>>,
+    /// The copies of it that report what they do.
+    watched: Mutex<Vec<Arc<Kernel>>>,
+    listing: OnceLock<Arc<Listing>>,
 }
 
 impl Kernel {
@@ -67,19 +71,30 @@ impl Kernel {
                 message.into(),
             ));
         }
-        Kernel::flatten(image, entry, DEFAULT_STACK_LIMIT)
+        Kernel::flatten(image, entry, DEFAULT_STACK_LIMIT, None)
     }
 
     fn flatten(
         image: Arc<Image>,
         entry: FunctionId,
         stack_limit: u32,
+        watch: Option<Watch>,
     ) -> Result<Kernel, Diagnostic> {
-        let flat = Arc::new(Flat::new(&image, entry, stack_limit)?);
+        let flat = Arc::new(Flat::new(&image, entry, stack_limit, watch)?);
         let calls_runtime = (flat.blocks.iter().flat_map(|block| &block.insts))
             .any(|inst| matches!(inst.action, Action::System(SystemCall::Runtime(_))));
-        let (codes, deeper) = Default::default();
-        Ok(Kernel { image, entry, flat, codes, calls_runtime, stack_limit, deeper })
+        let (codes, deeper, watched, listing) = Default::default();
+        Ok(Kernel {
+            image,
+            entry,
+            flat,
+            codes,
+            calls_runtime,
+            stack_limit,
+            deeper,
+            watched,
+            listing,
+        })
     }
 
     /// The kernel with room for all that fits in a GPU's stack of `limit` bytes a thread.
@@ -90,9 +105,26 @@ impl Kernel {
         let mut deeper = self.deeper.lock();
         let kernel = match deeper.take().filter(|kernel| kernel.stack_limit == limit) {
             Some(kernel) => kernel,
-            None => Arc::new(Kernel::flatten(self.image.clone(), self.entry, limit)?),
+            None => {
+                Arc::new(Kernel::flatten(self.image.clone(), self.entry, limit, self.flat.watch)?)
+            }
         };
         Ok(deeper.insert(kernel).clone())
+    }
+
+    /// A copy of the kernel that reports what it does.
+    pub fn watched(&self, watch: Watch) -> Result<Arc<Kernel>, Diagnostic> {
+        let mut copies = self.watched.lock();
+        if let Some(copy) = copies.iter().find(|copy| copy.flat.watch == Some(watch)) {
+            return Ok(copy.clone());
+        }
+        let copy = Kernel::flatten(self.image.clone(), self.entry, self.stack_limit, Some(watch))?;
+        Ok(copies.push_mut(Arc::new(copy)).clone())
+    }
+
+    /// The blocks and instructions to which its events refer.
+    pub fn event_listing(&self) -> &Arc<Listing> {
+        self.listing.get_or_init(|| Arc::new(self.flat.export()))
     }
 
     /// Whether it makes any [`RuntimeCall`](crate::RuntimeCall).

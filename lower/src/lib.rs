@@ -19,6 +19,7 @@ mod listing;
 mod memory_map;
 mod runtime_call;
 mod warp;
+mod watch;
 
 pub use code::{Code, Tier};
 pub use fault::{BadAccess, Fault, FaultKind};
@@ -29,3 +30,4 @@ pub use listing::Stage;
 pub use memory_map::{MemoryMap, PAGE_BYTES};
 pub use runtime_call::RuntimeCall;
 pub use warp::{Arrival, Bindings, Stop, Wait, Warp};
+pub use watch::Watch;

@@ -46,7 +46,10 @@ impl Analysis {
     pub fn solo_limit(&self, flat: &Flat, head: BlockId) -> Option<u32> {
         const MAX_BLOCKS: usize = 64;
         let blocks: Vec<BlockId> = flat.loop_blocks(head).take(MAX_BLOCKS + 1).collect();
-        if flat.block(head).heads != Some(Loop::Working) || blocks.len() > MAX_BLOCKS {
+        if flat.watch.is_some()
+            || flat.block(head).heads != Some(Loop::Working)
+            || blocks.len() > MAX_BLOCKS
+        {
             return None;
         }
         // The masked version must find its lanes afterwards as it would have left them itself.

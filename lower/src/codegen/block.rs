@@ -200,7 +200,13 @@ impl<'f> BlockEmitter<'_, 'f> {
         let dests = op.dests.iter().map(&mut dest).collect();
         let local_stride = self.f.flat.memory.lane_stride(warplift_ir::Space::Local);
         let inst = op.inst.expect("moves are inline");
-        Callout::new(inst, Operands { dests, sources, local_stride })
+        let operands = Operands { dests, sources, local_stride };
+        match (op.action, self.f.flat.watch) {
+            (Action::Probe(position), Some(watch)) => {
+                Callout::probe(watch, inst, position, operands)
+            }
+            _ => Callout::new(inst, operands),
+        }
     }
 
     pub fn call(&mut self, callout: Callout) {

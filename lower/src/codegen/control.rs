@@ -3,9 +3,6 @@
 //! In the masked version each block has a mask of the lanes that wait at it, and the earliest
 //! block with any runs next. The analysis knows where lanes can be waiting, so only those masks
 //! are probed.
-//!
-//! A warp has one position and one mask, so [`Control::block`] is the one place to record that a
-//! block ran, for a consumer of events; `guards` is the one for its addresses.
 
 use std::mem::offset_of;
 
@@ -21,6 +18,7 @@ use super::plan::{Addressing, Kept, Plan};
 use crate::analysis::{Analysis, Point, Shape, Version};
 use crate::flat::{Action, End, Flat, Inst, Loop, Source};
 use crate::frame::{FrameLayout, Header, Place};
+use crate::helpers::events::Entry;
 use crate::lanes::FULL;
 
 const ALIVE: Place = Place::Frame(offset_of!(Header, alive) as u32);
@@ -158,6 +156,11 @@ impl Control<'_, '_> {
                 let sparse = self.f.cold_exit(Exit::Sparse(id), mask);
                 self.f.branch_off(are_few, sparse);
             }
+        }
+        if flat.is_timed() {
+            let pauses = self.f.call(Entry::new(flat, id).callout(), mask);
+            let paused = self.f.cold_exit(Exit::Paused(id), mask);
+            self.f.branch_off(pauses, paused);
         }
 
         if self.is_barrier(id) {

@@ -42,10 +42,12 @@ pub(crate) enum Exit {
     Refused(BlockId),
     /// At the end of a block that ends in a fault.
     Fault(BlockId),
+    /// At the start of a block that a timing model is not ready for.
+    Paused(BlockId),
 }
 
 impl Exit {
-    const TAG_BITS: u32 = 3;
+    const TAG_BITS: u32 = 4;
 
     pub(super) fn encode(self) -> u32 {
         let (tag, block) = match self {
@@ -57,6 +59,7 @@ impl Exit {
             Exit::Fault(block) => (5, block),
             Exit::Sparse(block) => (6, block),
             Exit::Synced(block) => (7, block),
+            Exit::Paused(block) => (8, block),
         };
         block.0 << Self::TAG_BITS | tag
     }
@@ -81,7 +84,8 @@ impl Exit {
             3 => Exit::Tired(block),
             4 => Exit::Refused(block),
             5 => Exit::Fault(block),
-            _ => Exit::Sparse(block),
+            6 => Exit::Sparse(block),
+            _ => Exit::Paused(block),
         }
     }
 }

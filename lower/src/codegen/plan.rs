@@ -107,7 +107,12 @@ impl<'a> Plan<'a> {
         let plan = Plan { values: Vec::new(), scalar: Vec::new(), steps: Vec::new() };
         let current = FxHashMap::default();
         let mut planner = Planner { flat, shape_at_start, addressing, current, plan };
-        insts.iter().for_each(|inst| planner.instruction(inst));
+        for (position, inst) in (0..).zip(insts) {
+            if flat.watch.is_some_and(|watch| watch.probes(inst)) {
+                planner.probe(position, inst);
+            }
+            planner.instruction(inst);
+        }
         kept.into_iter().for_each(|kept| planner.keep(kept));
         planner.plan
     }
@@ -172,10 +177,17 @@ impl<'a> Planner<'a, '_> {
         value
     }
 
+    fn probe(&mut self, position: u32, inst: &'a Inst) {
+        let sources = inst.sources.iter().map(|&source| self.value_of(source)).collect();
+        let (action, dests) = (Action::Probe(position), SmallVec::new());
+        self.place(Op { action, inst: Some(inst), sources, dests }, &[], Shape::Varying, &[]);
+    }
+
     fn instruction(&mut self, inst: &'a Inst) {
         match inst.action {
+            Action::Sleep | Action::Group(_) | Action::Tally(_) => return,
             // One host thread runs a whole block, so its own accesses are in order already.
-            Action::Sleep | Action::Fence(Scope::Cta) => return,
+            Action::Fence(Scope::Cta) => return,
             Action::Fence(_) => return self.plan.steps.push(Step::Fence),
             _ => {}
         }

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use warplift_ir::{
-    Access, AtomicOp, Barrier, BlockId, Collective, Compute, CopyOp, Location, MatrixOp,
+    Access, AtomicOp, Barrier, BlockId, Collective, Compute, CopyOp, GroupOp, Location, MatrixOp,
     MbarrierOp, Ordering, PhaseName, Reg, Scope, Space, Special, TextureOp, Type,
 };
 
@@ -94,6 +94,12 @@ pub(crate) enum Action {
     Timer(Special),
     Sleep,
     System(SystemCall),
+    /// Only in a watched kernel.
+    Group(GroupOp),
+    /// Only in a timed kernel: the PTX instructions in the block of PTX that starts here.
+    Tally(u32),
+    /// Only in a plan: shows a watcher the instruction at this position of the block.
+    Probe(u32),
 }
 
 impl Action {

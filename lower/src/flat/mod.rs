@@ -8,6 +8,7 @@ mod awaits;
 mod builder;
 mod code;
 mod components;
+mod export;
 mod layout;
 mod link;
 mod liveness;
@@ -25,7 +26,7 @@ pub(crate) use liveness::{Liveness, predecessors};
 
 use warplift_ir::{BlockId, Diagnostic, FunctionId, Reg};
 
-use crate::Image;
+use crate::{Image, Watch};
 
 /// A kernel ready for analysis.
 pub(crate) struct Flat {
@@ -36,25 +37,35 @@ pub(crate) struct Flat {
     pub presets: Vec<(Reg, Preset)>,
     pub liveness: Liveness,
     pub memory: MemoryLayout,
+    pub watch: Option<Watch>,
 }
 
 impl Flat {
-    pub fn new(image: &Image, kernel: FunctionId, stack_limit: u32) -> Result<Flat, Diagnostic> {
+    pub fn new(
+        image: &Image,
+        kernel: FunctionId,
+        stack_limit: u32,
+        watch: Option<Watch>,
+    ) -> Result<Flat, Diagnostic> {
         let graph = reach::run(&*image.program, kernel)?;
         let memory = layout::run(image, &graph, stack_limit)?;
         let mut registers = builder::Registers::default();
         let stack = stack::Stack::new(&memory, &mut registers);
-        let routines = translate::run(image, &graph, &memory, stack, &mut registers)?;
+        let routines = translate::run(image, &graph, &memory, stack, watch, &mut registers)?;
         let mut blocks = link::run(&graph, &routines, &memory, stack, &mut registers);
         simplify::run(&mut blocks);
         awaits::run(&mut blocks);
-        split::run(&mut blocks);
+        split::run(&mut blocks, watch);
         let blocks = order::run(blocks);
 
         let liveness = Liveness::new(&blocks);
         let builder::Registers { widths, mut presets } = registers;
         presets.retain(|(reg, _)| liveness.at_start(BlockId(0)).binary_search(reg).is_ok());
-        Ok(Flat { blocks, widths, presets, liveness, memory })
+        Ok(Flat { blocks, widths, presets, liveness, memory, watch })
+    }
+
+    pub fn is_timed(&self) -> bool {
+        self.watch == Some(Watch::Timing)
     }
 
     pub fn block(&self, id: BlockId) -> &Block {

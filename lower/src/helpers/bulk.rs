@@ -1,5 +1,6 @@
 //! What the asynchronous instructions share: checked spans of memory, and ways to fill them.
 
+use warplift_events::Event;
 use warplift_ir::{AtomicOp, Location, Route, Space, Type};
 
 use super::atomic::Cell;
@@ -122,7 +123,10 @@ impl Lane<'_, '_> {
     #[inline(always)]
     pub fn global(&self, request: Request) -> Checked<Span> {
         let is_inside = self.cx.memory.contains(request.address, request.bytes);
-        self.check(request, is_inside, Space::Global, request.address)
+        let Request { address, bytes, writes, .. } = request;
+        let span = self.check(request, is_inside, Space::Global, address)?;
+        self.cx.host.record(Event::Span { address, bytes, writes });
+        Ok(span)
     }
 
     /// A span within the shared memory of one of the cluster's blocks.
@@ -165,7 +169,9 @@ impl Lane<'_, '_> {
         let deliver = |lane: &mut Self, address: u64, mbarrier: u64| {
             let span = lane.shared(Request { address, ..to })?;
             fill(lane, span)?;
-            mbarrier::complete_bytes(lane, mbarrier, bytes as u32)
+            let (bytes, start) = (bytes as u32, lane.cx.registers.header().cluster.base);
+            lane.cx.host.record(Event::Signal { mbarrier: mbarrier.wrapping_sub(start), bytes });
+            mbarrier::complete_bytes(lane, mbarrier, bytes)
         };
         let last = self.sources.len() - 1;
         if route != Route::Multicast {

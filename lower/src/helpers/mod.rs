@@ -4,6 +4,7 @@
 //! point of its own.
 
 pub(crate) mod collective;
+pub(crate) mod events;
 
 mod address;
 mod atomic;
@@ -26,7 +27,7 @@ use warplift_ir::Location;
 use crate::flat::{Action, Inst};
 use crate::frame::{Held, Registers};
 use crate::warp::Waits;
-use crate::{Fault, FaultKind, Host, MemoryMap, Thread};
+use crate::{Fault, FaultKind, Host, MemoryMap, Thread, Watch};
 
 /// What a helper can reach while a warp runs.
 pub(crate) struct Context<'a> {
@@ -43,7 +44,7 @@ pub(crate) struct Context<'a> {
 /// Why a helper did not do its work.
 enum Refusal {
     Fault(Box<Fault>),
-    /// Some lanes that it needs have not arrived. Nothing has changed.
+    /// Some lanes that it needs have not arrived, or its time has not come. Nothing has changed.
     Incomplete,
 }
 
@@ -94,9 +95,19 @@ impl Callout {
             action @ (Action::Fence(_)
             | Action::Barrier(_)
             | Action::ActiveMask
-            | Action::Sleep) => {
+            | Action::Sleep
+            | Action::Group(_)
+            | Action::Tally(_)
+            | Action::Probe(_)) => {
                 unreachable!("{action:?} needs no helper")
             }
+        }
+    }
+
+    /// The helper that shows a watcher the instruction at a position of its block.
+    pub fn probe(watch: Watch, inst: &Inst, position: u32, operands: Operands) -> Callout {
+        match watch {
+            Watch::Timing => events::probe(inst, position, operands),
         }
     }
 

@@ -33,8 +33,10 @@ struct Timer {
 
 impl Helper for Timer {
     fn run(&self, cx: &mut Context<'_>, mask: u32) -> Result<(), Refusal> {
-        let elapsed = EPOCH.0.elapsed().as_nanos() as u64;
-        let (cycles, time) = (elapsed * CYCLES_PER_NANOSECOND, EPOCH.1 + elapsed);
+        let (cycles, time) = cx.host.clock().unwrap_or_else(|| {
+            let elapsed = EPOCH.0.elapsed().as_nanos() as u64;
+            (elapsed * CYCLES_PER_NANOSECOND, EPOCH.1 + elapsed)
+        });
         let value = match self.timer {
             Special::Clock | Special::Clock64 => cycles,
             Special::ClockHi => cycles >> 32,

@@ -38,6 +38,11 @@ pub enum Stop {
     Yielded,
     /// Some of its threads have found an `mbarrier` incomplete. It can be run again.
     Waiting(Wait),
+    /// It is timed, and has announced a block that it will run when it is run again.
+    Paused {
+        /// Whether a test of an `mbarrier` succeeded on the way.
+        has_passed_wait: bool,
+    },
     /// It cannot go on.
     Fault(Box<Fault>),
 }
@@ -281,8 +286,15 @@ impl Runner {
             }
             Exit::Refused(block) => match cx.fault.take() {
                 Some(fault) => self.hold(Stop::Fault(fault)),
-                None => self.go_stepwise(registers, version, Point::Start(block)),
+                None => {
+                    registers.header().announce(block);
+                    self.go_stepwise(registers, version, Point::Start(block));
+                }
             },
+            Exit::Paused(block) => {
+                self.state = State::Compiled(version, Point::Start(block));
+                self.hold(cx.waits.pause());
+            }
             Exit::Fault(block) => {
                 let End::Fault(kind, location) = self.code.flat.block(block).end else {
                     unreachable!("the block ends in a fault")

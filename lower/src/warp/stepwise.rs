@@ -12,6 +12,7 @@ use crate::flat::{Action, End, Inst};
 use crate::frame::{FrameLayout, Held, Place, Registers};
 use crate::helpers::Context;
 use crate::helpers::collective::{Answers, Offers};
+use crate::helpers::events::Entry;
 use crate::lanes::{FULL, first_lane};
 use crate::{Code, Fault, FaultKind, Tier};
 
@@ -162,6 +163,11 @@ impl Runner {
             self.groups.add(id, lanes, Status::Resting);
             return Ok(());
         }
+        if self.code.flat.is_timed() && Entry::new(&self.code.flat, id).pauses(cx, lanes) {
+            self.groups.add(id, lanes, Status::Ready);
+            return Err(cx.waits.pause());
+        }
+        let header = cx.registers.header();
         match block.meeting().map(|inst| inst.action) {
             Some(Action::Collective(op)) => {
                 self.groups.add(id, lanes, Status::Meeting);

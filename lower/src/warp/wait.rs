@@ -29,6 +29,10 @@ pub(crate) struct Waits {
 }
 
 impl Waits {
+    pub(super) fn pause(&self) -> Stop {
+        Stop::Paused { has_passed_wait: self.has_succeeded }
+    }
+
     /// Why the warp yields, given the lanes that are not waiting for the others.
     pub(super) fn stop(&self, running: u32) -> Stop {
         let is_stuck = !self.has_succeeded && running & !self.stuck == 0;

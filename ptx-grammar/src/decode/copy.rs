@@ -1,11 +1,9 @@
 //! `cp` (PTX manual, section 9.7.9.25).
-//!
-//! A copy is complete as soon as it is issued, so its groups have nothing to wait for.
 
 use warplift_ir::AtomicOp::{self, *};
 use warplift_ir::Space::{self, Cluster, Global, Shared};
 use warplift_ir::Type::{self, *};
-use warplift_ir::{Compute, CopyOp, Op, Operand, Route, TensorCopy};
+use warplift_ir::{Compute, CopyOp, GroupKind, GroupOp, Op, Operand, Route, TensorCopy};
 
 use super::atomic::REDUCTIONS;
 use super::memory::cache_policy;
@@ -20,14 +18,18 @@ const RANKS: &[(&str, u8)] = &[("1d", 1), ("2d", 2), ("3d", 3), ("4d", 4), ("5d"
 pub(super) fn cp(cx: &mut Decoder) -> Result<()> {
     cx.require("async")?;
     let is_bulk = cx.take("bulk");
+    let kind = if is_bulk { GroupKind::Bulk } else { GroupKind::Small };
     if cx.take("wait_group") {
-        if is_bulk {
-            cx.take("read");
-        }
-        return cx.literal().map(drop);
+        let (is_read, pending) = (is_bulk && cx.take("read"), cx.literal()? as u32);
+        let wait =
+            if is_read { GroupOp::WaitForReads(pending) } else { GroupOp::Wait(kind, pending) };
+        return group(cx, &[wait]);
     }
-    if cx.take("commit_group") || (!is_bulk && cx.take("wait_all")) {
-        return Ok(());
+    if cx.take("commit_group") {
+        return group(cx, &[GroupOp::Commit(kind)]);
+    }
+    if !is_bulk && cx.take("wait_all") {
+        return group(cx, &[GroupOp::Commit(kind), GroupOp::Wait(kind, 0)]);
     }
     if !is_bulk {
         return if cx.take("mbarrier") { mbarrier::arrive_after_copies(cx) } else { small(cx) };
@@ -37,6 +39,11 @@ pub(super) fn cp(cx: &mut Decoder) -> Result<()> {
     }
     let reduction = cx.take("reduce").then(|| cx.one_of(REDUCTIONS)).transpose()?;
     if cx.take("tensor") { tensor(cx, reduction) } else { bulk(cx, reduction) }
+}
+
+pub(super) fn group(cx: &mut Decoder, steps: &[GroupOp]) -> Result<()> {
+    steps.iter().for_each(|&step| cx.emit(Op::Group(step), &[], &[]));
+    Ok(())
 }
 
 fn small(cx: &mut Decoder) -> Result<()> {

@@ -2,7 +2,9 @@
 
 use warplift_ir::AtomicOp::{self, *};
 use warplift_ir::Type::{self, *};
-use warplift_ir::{Access, MbarrierOp, Op, Operand, Ordering, PhaseName, Reg, Scope, Space};
+use warplift_ir::{
+    Access, GroupOp, MbarrierOp, Op, Operand, Ordering, PhaseName, Reg, Scope, Space,
+};
 
 use super::Decoder;
 use super::address::Address;
@@ -119,6 +121,7 @@ pub(super) fn arrive_after_copies(cx: &mut Decoder) -> Result<()> {
     let (op, amount) =
         if cx.take("noinc") { (MbarrierOp::Arrive, 1) } else { (MbarrierOp::ExpectBytes, 0) };
     let sources = [address(cx, OWN)?, Operand::Immediate(amount)];
+    cx.emit(Op::Group(GroupOp::Attach), &[], &[]);
     emit(cx, op, None, &sources)
 }
 

@@ -138,7 +138,9 @@ impl Block {
                 match self.warps[warp].run(scratch, host) {
                     Stop::Exited => self.exit(warp),
                     Stop::Barrier(arrival) => self.arrive(warp, &arrival)?,
-                    Stop::Yielded => (activity, has_yielded) = (Activity::Polling, true),
+                    Stop::Yielded | Stop::Paused { .. } => {
+                        (activity, has_yielded) = (Activity::Polling, true)
+                    }
                     Stop::Waiting(wait) => {
                         stuck |= Warps::from(wait.is_stuck) << warp;
                         self.mbarrier_waits[warp] = Some(wait);

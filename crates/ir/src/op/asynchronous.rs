@@ -80,3 +80,29 @@ pub struct TensorCopy {
     /// What combines the old and the new elements, if they are not just replaced.
     pub reduction: Option<AtomicOp>,
 }
+
+/// What a thread does about the asynchronous operations that it has started.
+///
+/// None changes a result, since here those operations are complete as soon as they start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GroupOp {
+    /// `.commit_group`.
+    Commit(GroupKind),
+    /// `.wait_group`: waits until at most so many groups are pending.
+    Wait(GroupKind, u32),
+    /// `cp.async.bulk.wait_group.read`: the same, for the reading of the sources alone.
+    WaitForReads(u32),
+    /// `cp.async.mbarrier.arrive`: the next operation on an `mbarrier` follows all earlier copies.
+    Attach,
+}
+
+/// The operations that are grouped together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GroupKind {
+    /// `cp.async`.
+    Small,
+    /// `cp.async.bulk` and `cp.reduce.async.bulk`, to global memory.
+    Bulk,
+    /// `wgmma.mma_async`.
+    Product,
+}

@@ -46,6 +46,8 @@ pub enum Op {
     BlockOfAddress,
     /// `cp`.
     Copy(CopyOp),
+    /// Commits asynchronous operations as a group, or waits for them.
+    Group(GroupOp),
     /// `mbarrier`.
     Mbarrier(MbarrierOp),
     /// `fence` and `membar`.

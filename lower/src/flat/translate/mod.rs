@@ -19,7 +19,7 @@ use super::params::Words;
 use super::reach::CallGraph;
 use super::stack::Stack;
 use super::{Action, Block, End, Source, Width};
-use crate::{FaultKind, Image};
+use crate::{FaultKind, Image, Watch};
 
 /// One function as flat code. Blocks that call or return are ended by the linker.
 pub(super) struct Routine {
@@ -49,6 +49,7 @@ pub(super) fn run(
     graph: &CallGraph,
     memory: &MemoryLayout,
     stack: Stack,
+    watch: Option<Watch>,
     registers: &mut Registers,
 ) -> Result<Vec<Routine>, Diagnostic> {
     let has_ranked_addresses = cluster::is_addressed(graph);
@@ -60,6 +61,7 @@ pub(super) fn run(
             memory,
             has_ranked_addresses,
             stack,
+            watch,
             layout,
             body: &node.body,
             regs,
@@ -80,6 +82,7 @@ struct Translator<'a> {
     /// Whether a shared address holds the rank of its block.
     has_ranked_addresses: bool,
     stack: Stack,
+    watch: Option<Watch>,
     layout: &'a FunctionLayout,
     body: &'a Body,
     /// The flat register for each of the body's.
@@ -100,6 +103,9 @@ impl Translator<'_> {
         self.b.end(End::Jump(labels.first().copied().unwrap_or(exit)));
         for (block, &label) in body.blocks.iter().zip(&labels) {
             self.b.current = label;
+            if self.watch == Some(Watch::Timing) {
+                self.b.push(Action::Tally(written_instructions(body, block)), &[], &[]);
+            }
             self.instructions(&block.instructions)?;
             self.terminator(block, &labels, exit);
         }
@@ -207,13 +213,15 @@ impl Translator<'_> {
             Op::Collective(op) => self.plain(Action::Collective(*op), instruction),
             Op::Fence(scope) => self.plain(Action::Fence(*scope), instruction),
             Op::ActiveMask => self.plain(Action::ActiveMask, instruction),
+            Op::Group(op) if self.watch.is_some() => self.plain(Action::Group(*op), instruction),
+            Op::Sleep if self.watch.is_some() => self.plain(Action::Sleep, instruction),
             // The manual allows a sleep of no time at all.
             Op::Sleep => self.b.push(Action::Sleep, &[], &[]),
             Op::Trap => {
                 self.b.end(End::Fault(FaultKind::Trap, instruction.location));
                 self.b.current = self.b.new_block();
             }
-            Op::Hint => {}
+            Op::Group(_) | Op::Hint => {}
         }
         Ok(())
     }
@@ -228,4 +236,16 @@ impl Translator<'_> {
     fn error(&self, kind: DiagnosticKind, message: impl Into<String>) -> Diagnostic {
         self.image.program.diagnose(kind, self.b.location, message.into())
     }
+}
+
+/// One instruction of the text may be several of the IR, which all have its location.
+fn written_instructions(body: &Body, block: &ir::Block) -> u32 {
+    let mut locations: Vec<Location> = block.instructions.iter().map(|it| it.location).collect();
+    // A guarded `ret` has been counted as the branch to a block of its own.
+    let earlier = body.blocks.element_offset(block).and_then(|index| index.checked_sub(1));
+    if earlier.is_none_or(|index| body.blocks[index].location != block.location) {
+        locations.push(block.location);
+    }
+    locations.dedup();
+    locations.len() as u32
 }

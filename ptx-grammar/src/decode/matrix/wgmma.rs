@@ -1,10 +1,10 @@
-//! `wgmma`. A warp computes its rows of a product at once, so there is nothing to fence or commit.
+//! `wgmma`. A warp computes its rows of a product at once, so there is nothing to fence.
 
 use warplift_ir::MatrixElement::{B1, F64};
 use warplift_ir::Type::{B64, Pred};
 use warplift_ir::{
-    Barrier, BarrierKind, MatrixFamily, MatrixMajor, MatrixOp, MatrixProduct, MatrixRole,
-    MatrixShape, Op, Operand, ProductMode,
+    Barrier, BarrierKind, GroupKind, GroupOp, MatrixFamily, MatrixMajor, MatrixOp, MatrixProduct,
+    MatrixRole, MatrixShape, Op, Operand, ProductMode,
 };
 
 use super::{Choices, Decoder, ELEMENTS, Result, dest_fragment, row_bits, source_fragment};
@@ -12,7 +12,7 @@ use super::{Choices, Decoder, ELEMENTS, Result, dest_fragment, row_bits, source_
 pub(in crate::decode) fn wgmma(cx: &mut Decoder) -> Result<()> {
     super::synchronised(cx)?;
     let operations: &Choices<fn(&mut Decoder) -> Result<()>> =
-        &[("mma_async", multiply), ("fence", hint), ("commit_group", hint), ("wait_group", wait)];
+        &[("mma_async", multiply), ("fence", hint), ("commit_group", commit), ("wait_group", wait)];
     cx.one_of(operations)?(cx)
 }
 
@@ -21,10 +21,16 @@ fn hint(cx: &mut Decoder) -> Result<()> {
     Ok(())
 }
 
+fn commit(cx: &mut Decoder) -> Result<()> {
+    cx.emit(Op::Group(GroupOp::Commit(GroupKind::Product)), &[], &[]);
+    Ok(())
+}
+
 /// A product is complete only when all four warps have read their factors. Kernels rely on that:
 /// after waiting, one thread hands the buffers back for the whole warpgroup.
 fn wait(cx: &mut Decoder) -> Result<()> {
-    cx.literal()?;
+    let pending = cx.literal()? as u32;
+    cx.emit(Op::Group(GroupOp::Wait(GroupKind::Product, pending)), &[], &[]);
     let barrier = Barrier { kind: BarrierKind::Warpgroup, has_count: false };
     cx.emit(Op::Barrier(barrier), &[], &[Operand::Immediate(0)]);
     Ok(())

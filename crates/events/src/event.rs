@@ -1,0 +1,87 @@
+//! Instruction events. They tell where a warp went and what it touched, and carry no values.
+
+use warplift_ir::{Block, BlockId, Space, Type};
+
+use crate::WARP_SIZE;
+
+/// A kernel and its callees as one graph, with no calls, guards or symbols.
+///
+/// Every branch has two ways. The blocks of a loop follow its head, and all other edges lead to
+/// later blocks.
+#[derive(Clone, Debug, Default)]
+pub struct Listing {
+    /// The first is the entry.
+    pub blocks: Vec<Block>,
+    /// For each block, how many instructions of the PTX a visit to it executes.
+    pub ptx_instructions: Vec<u32>,
+    /// The width of each register, as `.pred`, `.b32` or `.b64`.
+    pub registers: Vec<Type>,
+}
+
+/// One thing that a warp did. An `instruction` is a position in the block that it last entered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event<'a> {
+    /// It has come to a block, all of whose instructions it executes before it comes to another.
+    Block {
+        /// The block.
+        block: BlockId,
+        /// The lanes that run it.
+        lanes: u32,
+    },
+    /// An instruction touches memory. `cp.async` does so twice, and a `wmma` tile once or twice,
+    /// with 16 bytes to each lane.
+    Access {
+        /// The instruction.
+        instruction: u32,
+        /// Never generic. An `mbarrier`, or another block's shared memory, is in the cluster's.
+        space: Space,
+        /// The lanes that have an address.
+        lanes: u32,
+        /// Offsets from the start of the space, or for local memory from that of each lane's own.
+        addresses: &'a [u64; WARP_SIZE],
+    },
+    /// A bulk copy starts. Its [`Span`](Self::Span)s and [`Signal`](Self::Signal)s follow.
+    Copy {
+        /// The instruction.
+        instruction: u32,
+    },
+    /// The copy touches a run of global memory.
+    Span {
+        /// Its start.
+        address: u64,
+        /// Its length.
+        bytes: u64,
+        /// Whether it is the destination.
+        writes: bool,
+    },
+    /// The copy completes on an `mbarrier`.
+    Signal {
+        /// Its offset in the cluster's shared memory.
+        mbarrier: u64,
+        /// The bytes delivered to its block.
+        bytes: u32,
+    },
+    /// `nanosleep`.
+    Sleep {
+        /// The instruction.
+        instruction: u32,
+        /// The time asked for.
+        nanoseconds: u32,
+    },
+    /// Its arrival or its exit completes a barrier.
+    Release {
+        /// A block of the same cluster.
+        rank: u32,
+        /// The warps of that block that may go on.
+        warps: u32,
+    },
+}
+
+/// Where one warp's events go.
+pub trait Sink {
+    /// Takes the next.
+    fn record(&mut self, event: Event<'_>);
+
+    /// Whether the warp should pause at the block that it has just come to.
+    fn is_full(&self) -> bool;
+}

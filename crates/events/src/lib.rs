@@ -1,0 +1,12 @@
+//! What a warp did, for those who watch kernels run. It knows neither who writes nor who reads.
+//!
+//! A timed kernel's [`Event`]s refer to its [`Listing`], and are pulled from an [`Execution`].
+
+mod event;
+mod execution;
+
+pub use event::{Event, Listing, Sink};
+pub use execution::{Execution, Halted, Pause, WarpId};
+
+/// The lanes in a warp.
+pub const WARP_SIZE: usize = 32;
