@@ -29,6 +29,9 @@ pub(crate) fn start() -> Result<&'static Arc<Device>> {
     }
     let device = DEVICE.get_or_init(|| {
         let options = options()?;
+        if options.timing.is_some() {
+            Err(Error::new(Status::NOT_SUPPORTED, "there is no timing model").at(Volume::Failure))?;
+        }
         let device = Device::new(options.gpu, options.threads, tier()?, CONSOLE)?;
         // SAFETY: both handlers are plain functions of a library that is never unloaded.
         unsafe {

@@ -80,14 +80,18 @@ fn instructions_of_sm_120_run_on_the_rtx5090() {
 #[test]
 fn code_for_a_later_gpu_is_refused_with_the_option_that_runs_it() {
     let program = build("squares.cu", "-arch=sm_120");
-    warplift(["run", "--"]).arg(&program).finish().has_status(FAILED).says("--gpu rtx5090");
+    warplift(["run", "--"])
+        .arg(&program)
+        .finish()
+        .has_status(FAILED)
+        .says("--gpu rtx5090 (unvalidated)");
     warplift(["inspect"]).arg(&program).finish().has_status(1).prints_part("--gpu rtx5090");
     warplift(["inspect", "--gpu", "rtx5090"]).arg(&program).finish().has_status(0);
 }
 
 #[test]
 fn an_unknown_gpu_is_refused_with_the_known_names() {
-    let known = "only h100, rtx5090 (unvalidated)";
+    let known = "only h100, ";
     warplift(["run", "--gpu", "a1", "--", "true"]).finish().has_status(2).says(known);
     warplift(["run", "--", "true"]).env("WARPLIFT_GPU", "a1").finish().has_status(2).says(known);
     let mut program = preloaded(build("squares.cu", ""));

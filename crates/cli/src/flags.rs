@@ -2,7 +2,8 @@
 
 use std::ffi::OsString;
 
-use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, value_parser};
+use clap::builder::{OsStringValueParser, TypedValueParser};
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use warplift_options::{ALL, Form, Given, OF_GPU, Setting};
 
 /// All the options of a run, laid over their variables.
@@ -20,9 +21,18 @@ impl<const IS_GPU_ONLY: bool> Flags<IS_GPU_ONLY> {
 fn argument(setting: &Setting) -> Arg {
     let help = format!("{} [{}]", setting.help, setting.variable());
     let argument = Arg::new(setting.name).long(setting.name).help(help);
-    let argument = argument.value_parser(value_parser!(OsString));
+    // An empty value would read as an unset variable.
+    let argument = argument.value_parser(
+        OsStringValueParser::new()
+            .try_map(|text| if text.is_empty() { Err("it is empty") } else { Ok(text) }),
+    );
+    let argument = argument.action(ArgAction::Set);
     match setting.form {
+        Form::Switch => argument.num_args(0).default_missing_value("1"),
         Form::Text(value) => argument.value_name(value),
+        Form::List(value) => argument.value_name(value).action(ArgAction::Append),
+        Form::Gpu => argument.value_name("NAME|FILE"),
+        Form::Output => argument.value_name("FILE"),
     }
 }
 

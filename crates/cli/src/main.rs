@@ -3,6 +3,7 @@
 mod demo;
 mod environment;
 mod flags;
+mod gpus;
 mod inspect;
 mod run;
 mod shim;
@@ -14,7 +15,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use warplift_options::{BadOption, Given, Options, read_gpu};
+use warplift_options::{BadOption, GPU, Given, Options, read_gpu};
 
 use crate::flags::{GpuFlags, RunFlags};
 
@@ -48,11 +49,28 @@ enum Command {
         #[command(flatten)]
         gpu: GpuFlags,
     },
+    /// List the built-in GPUs
+    Gpus {
+        #[command(subcommand)]
+        command: Option<GpusCommand>,
+    },
     /// Print shell lines that preload warplift: eval "$(warplift env)"
     Env,
     /// Manage a copy of NVIDIA's compiler
     #[command(subcommand)]
     Toolkit(ToolkitCommand),
+}
+
+#[derive(Subcommand)]
+enum GpusCommand {
+    /// Print every value of a GPU, with its unit and source, as a file that --gpu takes
+    Show {
+        /// A built-in GPU, or a description
+        #[arg(value_name = "NAME|FILE", conflicts_with = GPU.name)]
+        name: Option<OsString>,
+        #[command(flatten)]
+        flags: GpuFlags,
+    },
 }
 
 #[derive(Subcommand)]
@@ -69,6 +87,11 @@ fn execute(command: Command) -> Result<ExitCode> {
         }
         Command::Run { flags, command } => run::run(&command, &flags.0),
         Command::Inspect { options, gpu } => inspect::run(&options, &read_gpu(&gpu.0)?),
+        Command::Gpus { command: None } => gpus::list().map(|()| ExitCode::SUCCESS),
+        Command::Gpus { command: Some(GpusCommand::Show { name, mut flags }) } => {
+            name.into_iter().for_each(|name| flags.0.set(GPU, name));
+            gpus::show(&flags.0).map(|()| ExitCode::SUCCESS)
+        }
         Command::Env => environment::print().map(|()| ExitCode::SUCCESS),
         Command::Toolkit(ToolkitCommand::Install) => toolkit::install().map(|()| ExitCode::SUCCESS),
     }

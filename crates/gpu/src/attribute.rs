@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 /// A fact about a GPU, under CUDA's name and number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(field_identifier, rename_all = "snake_case")]
 #[expect(missing_docs, reason = "the variants are CUDA's own names")]
 pub enum Attribute {
     MaxThreadsPerBlock = 1,
@@ -159,4 +159,14 @@ pub enum Attribute {
 impl Attribute {
     /// How many there are. Their numbers run from 1 without a gap.
     pub(crate) const COUNT: usize = Attribute::OnlyPartialHostNativeAtomicSupported as usize;
+
+    /// Its key in a description.
+    pub(crate) fn key(self) -> String {
+        let mut key = "attributes.".to_owned();
+        for (position, letter) in format!("{self:?}").char_indices() {
+            key.extend((position > 0 && letter.is_uppercase()).then_some('_'));
+            key.push(letter.to_ascii_lowercase());
+        }
+        key
+    }
 }

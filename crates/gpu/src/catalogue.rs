@@ -1,63 +1,75 @@
-//! The descriptions that are built in, and the choice among them.
+//! The descriptions that are built in.
 
-use crate::Gpu;
+use std::path::Path;
+use std::sync::LazyLock;
 
-/// The first is the default.
-pub(crate) const BUILT_IN: &[(&str, &str)] = &[
-    ("h100", include_str!("../../../configs/h100.toml")),
-    ("rtx5090", include_str!("../../../configs/rtx5090.toml")),
+use crate::{Draft, Gpu};
+
+#[derive(PartialEq)]
+pub(crate) struct BuiltIn {
+    pub name: &'static str,
+    pub text: &'static str,
+    /// Whether its values and the model's cycles were checked on the real GPU.
+    pub is_validated: bool,
+}
+
+macro_rules! built_in {
+    ($name:literal, is_validated: $is_validated:literal) => {
+        BuiltIn {
+            name: $name,
+            text: include_str!(concat!("../../../configs/", $name, ".toml")),
+            is_validated: $is_validated,
+        }
+    };
+}
+
+const BUILT_IN: &[BuiltIn] = &[
+    built_in!("h100", is_validated: true),
+    built_in!("v100", is_validated: false),
+    built_in!("a100", is_validated: false),
+    built_in!("rtx4090", is_validated: false),
+    built_in!("rtx5090", is_validated: false),
 ];
 
-/// No built-in description has this name.
-#[derive(Debug, thiserror::Error)]
-#[error("there is no GPU called {0:?}, only {choices}", choices = choices())]
-pub struct UnknownGpu(String);
+pub(crate) const DEFAULT: &BuiltIn = &BUILT_IN[0];
+
+/// The name of the GPU that is imitated unless another is chosen.
+pub const DEFAULT_GPU: &str = DEFAULT.name;
 
 impl Gpu {
     /// The default GPU.
     pub fn h100() -> Gpu {
-        read(BUILT_IN[0].1)
+        read(DEFAULT)
     }
 
-    /// The built-in description called `name`.
-    pub fn named(name: &str) -> Result<Gpu, UnknownGpu> {
-        let found = BUILT_IN.iter().find(|(known, _)| *known == name);
-        found.map(|(_, text)| read(text)).ok_or_else(|| UnknownGpu(name.to_owned()))
+    /// Every GPU that is built in, the default first.
+    pub fn built_in() -> &'static [Gpu] {
+        static ALL: LazyLock<Vec<Gpu>> = LazyLock::new(|| BUILT_IN.iter().map(read).collect());
+        &ALL
+    }
+
+    /// Whether `name` is a built-in GPU's, and so is not taken for a file's.
+    pub fn is_built_in(name: &str) -> bool {
+        find(name).is_some()
     }
 
     /// The end of a message about code that the device cannot run: it names a GPU whose
     /// architecture `suits` the code, and is empty if there is none.
     pub fn advice(suits: impl Fn(u32) -> bool) -> String {
-        let found = BUILT_IN.iter().find(|(_, text)| suits(read(text).architecture()));
-        found.map(|(name, _)| format!(", or choose --gpu {name}")).unwrap_or_default()
+        let found = Gpu::built_in().iter().find(|gpu| suits(gpu.architecture()));
+        found.map(|gpu| format!(", or choose --gpu {}", gpu.label())).unwrap_or_default()
     }
 }
 
-fn read(text: &str) -> Gpu {
-    Gpu::parse(text).expect("the embedded descriptions are checked by a test")
+pub(crate) fn find(name: &str) -> Option<&'static BuiltIn> {
+    BUILT_IN.iter().find(|gpu| gpu.name == name)
 }
 
-fn choices() -> String {
-    let describe = |&(name, text): &(&str, &str)| match read(text).is_validated {
-        true => name.to_owned(),
-        false => format!("{name} (unvalidated)"),
-    };
-    BUILT_IN.iter().map(describe).collect::<Vec<_>>().join(", ")
+pub(crate) fn choices() -> String {
+    Gpu::built_in().iter().map(Gpu::label).collect::<Vec<_>>().join(", ")
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_gpu_is_found_by_its_name() {
-        let architectures = ["h100", "rtx5090"].map(|it| Gpu::named(it).unwrap().architecture());
-        assert_eq!(architectures, [90, 120]);
-    }
-
-    #[test]
-    fn an_unknown_name_is_answered_with_the_known_ones() {
-        let message = Gpu::named("h1000").unwrap_err().to_string();
-        assert_eq!(message, r#"there is no GPU called "h1000", only h100, rtx5090 (unvalidated)"#);
-    }
+fn read(gpu: &BuiltIn) -> Gpu {
+    let draft = Draft::open(Path::new(gpu.name));
+    draft.and_then(|draft| draft.finish()).expect("the embedded descriptions are checked by a test")
 }

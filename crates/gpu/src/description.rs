@@ -1,38 +1,21 @@
-//! Reading and checking a GPU's TOML file.
+//! What a GPU's TOML file holds.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use serde::Deserialize;
 
-use crate::Attribute;
-
-const FORMAT_VERSION: u32 = 1;
-
-/// Why a description was refused.
-#[derive(Debug, thiserror::Error)]
-pub enum DescriptionError {
-    /// It is not TOML, or has a key that is unknown, missing or of the wrong type.
-    #[error(transparent)]
-    Malformed(#[from] toml::de::Error),
-    /// It was written for another release.
-    #[error("the description has version {0}, and this warplift reads version {FORMAT_VERSION}")]
-    Version(u32),
-    /// An attribute has no value.
-    #[error("the description leaves out device attribute {0}")]
-    MissingAttribute(usize),
-    /// A limit that other values are divided by is zero or negative.
-    #[error("{0:?} must be positive")]
-    NotPositive(Attribute),
-}
+use crate::{Attribute, Costs, Provenance};
 
 /// One model of GPU.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Gpu {
-    version: u32,
-    /// Whether its values were read from the real GPU.
-    pub(crate) is_validated: bool,
+    #[serde(rename = "version")]
+    _version: u32,
+    /// Where its values came from.
+    #[serde(skip)]
+    pub provenance: Provenance,
     /// The name that programs see.
     pub name: String,
     /// The size of its memory.
@@ -43,6 +26,8 @@ pub struct Gpu {
     pub portable_cluster_blocks: u32,
     /// The largest cluster of all.
     pub max_cluster_blocks: u32,
+    /// What launches, copies and waits cost.
+    pub costs: Costs,
     pub(crate) allocation: AllocationUnits,
     attributes: BTreeMap<Attribute, i32>,
 }
@@ -57,22 +42,20 @@ pub(crate) struct AllocationUnits {
 }
 
 impl Gpu {
-    /// Reads a description.
-    pub fn parse(text: &str) -> Result<Gpu, DescriptionError> {
-        let gpu: Gpu = toml::from_str(text)?;
-        if gpu.version != FORMAT_VERSION {
-            return Err(DescriptionError::Version(gpu.version));
-        }
-        let mut given = gpu.attributes.keys().map(|&attribute| attribute as usize);
-        if let Some(number) = (1..=Attribute::COUNT).find(|&number| given.next() != Some(number)) {
-            return Err(DescriptionError::MissingAttribute(number));
-        }
-        let divisors =
-            [Attribute::WarpSize, Attribute::MultiprocessorCount, Attribute::TextureAlignment];
-        match divisors.into_iter().find(|&attribute| gpu.attribute(attribute) <= 0) {
-            Some(attribute) => Err(DescriptionError::NotPositive(attribute)),
-            None => Ok(gpu),
-        }
+    /// What messages call it, with a mark if it was not checked on hardware.
+    pub fn label(&self) -> String {
+        let Provenance { source, settings, is_validated } = &self.provenance;
+        let with = if settings.is_empty() { "" } else { " with " };
+        let mark = if *is_validated { "" } else { " (unvalidated)" };
+        format!("{source}{with}{}{mark}", settings.join(", "))
+    }
+
+    pub(crate) fn attributes(&self) -> impl Iterator<Item = (Attribute, i32)> {
+        self.attributes.iter().map(|(&attribute, &value)| (attribute, value))
+    }
+
+    pub(crate) fn has_every_attribute(&self) -> bool {
+        self.attributes.len() == Attribute::COUNT
     }
 
     /// The value of an attribute.
@@ -95,13 +78,22 @@ impl Gpu {
         self.limit(Attribute::ComputeCapabilityMajor) * 10
             + self.limit(Attribute::ComputeCapabilityMinor)
     }
+
+    /// The cycles of a multiprocessor in a second.
+    pub fn clock_rate(&self) -> f64 {
+        f64::from(self.limit(Attribute::ClockRate)) * 1e3
+    }
+
+    /// The most bytes that its memory moves in a second, on both edges of its clock.
+    pub fn peak_memory_rate(&self) -> f64 {
+        let bytes = f64::from(self.limit(Attribute::GlobalMemoryBusWidth)) / 8.0;
+        2.0 * bytes * f64::from(self.limit(Attribute::MemoryClockRate)) * 1e3
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    const H100: &str = crate::catalogue::BUILT_IN[0].1;
 
     #[test]
     fn attributes_answer_to_their_cuda_numbers() {
@@ -109,19 +101,5 @@ mod tests {
         assert_eq!(gpu.architecture(), 90);
         let answers = [0, 10, 16, 147, 148].map(|number| gpu.numbered_attribute(number));
         assert_eq!(answers, [None, Some(32), Some(132), Some(0), None]);
-    }
-
-    #[test]
-    fn a_faulty_description_is_refused_with_its_cause() {
-        for (original, edited, cause) in [
-            ("version = 1", "version = 2", "version 2"),
-            ("warp_size = 32\n", "", "leaves out device attribute 10"),
-            ("warp_size = 32", "warp_size = 0", "WarpSize must be positive"),
-            ("warp_size", "wrap_size", "wrap_size"),
-            ("sub_cores = 4", "sub_cores = 0", "nonzero"),
-        ] {
-            let error = Gpu::parse(&H100.replace(original, edited)).unwrap_err().to_string();
-            assert!(error.contains(cause), "{edited:?} gave {error:?}");
-        }
     }
 }

@@ -2,10 +2,17 @@
 
 mod attribute;
 mod catalogue;
+mod costs;
 mod description;
+mod layer;
+mod limits;
+mod listing;
+mod load;
 mod occupancy;
 
 pub use attribute::Attribute;
-pub use catalogue::UnknownGpu;
-pub use description::{DescriptionError, Gpu};
+pub use catalogue::DEFAULT_GPU;
+pub use costs::{Costs, Link};
+pub use description::Gpu;
+pub use load::{DescriptionError, Draft, Provenance};
 pub use occupancy::BlockNeeds;

@@ -1,9 +1,22 @@
 //! Options as text, from the command line or the environment.
 
 use std::collections::BTreeMap;
-use std::env;
 use std::ffi::OsString;
 use std::fmt::Display;
+use std::fs::File;
+use std::path::{self, Path, PathBuf};
+use std::time::{Duration, SystemTime};
+use std::{env, mem};
+
+use warplift_gpu::Gpu;
+
+use crate::Output;
+
+/// Tells the processes of a run when it began, in nanoseconds since 1970.
+const RUN_START_VARIABLE: &str = "WARPLIFT_RUN_START";
+
+/// What stands between the values of a repeated option in its variable.
+pub(crate) const LIST_SEPARATOR: &str = ";";
 
 /// An option and its variable.
 #[derive(Clone, Copy)]
@@ -17,10 +30,18 @@ pub struct Setting {
 }
 
 /// What an option takes.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Form {
+    /// Nothing. Its variable is 1 or 0.
+    Switch,
     /// One value, which the help calls this.
     Text(&'static str),
+    /// One value each time that it is given.
+    List(&'static str),
+    /// The name of a built-in GPU, or a file.
+    Gpu,
+    /// A file to write.
+    Output,
 }
 
 impl Setting {
@@ -32,21 +53,19 @@ impl Setting {
 
 /// Why an option or a variable was refused.
 #[derive(Debug, thiserror::Error)]
-#[error("{origin}: {reason}")]
-pub struct BadOption {
-    origin: String,
-    reason: String,
-}
+#[error("{0}")]
+pub struct BadOption(pub(crate) String);
 
 /// The options that have a value, unchecked.
 pub struct Given {
     values: BTreeMap<&'static str, Value>,
+    /// `None` unless this process is part of a run that writes files.
+    run_start: Option<SystemTime>,
 }
 
 struct Value {
     setting: Setting,
-    /// The option or the variable, as the user wrote it.
-    origin: String,
+    is_from_command_line: bool,
     text: OsString,
 }
 
@@ -54,22 +73,62 @@ impl Given {
     /// What the variables say. One that is empty counts as unset.
     pub fn from_environment() -> Given {
         let values = crate::ALL.iter().filter_map(|&setting| {
-            let origin = setting.variable();
-            let text = env::var_os(&origin).filter(|text| !text.is_empty())?;
-            Some((setting.name, Value { setting, origin, text }))
+            let text = env::var_os(setting.variable()).filter(|text| !text.is_empty())?;
+            Some((setting.name, Value { setting, is_from_command_line: false, text }))
         });
-        Given { values: values.collect() }
+        let nanoseconds = env::var(RUN_START_VARIABLE).ok().and_then(|text| text.parse().ok());
+        let run_start = nanoseconds.map(|it| SystemTime::UNIX_EPOCH + Duration::from_nanos(it));
+        Given { values: values.collect(), run_start }
     }
 
     /// Puts an option from the command line in the place of its variable.
-    pub fn set(&mut self, setting: Setting, text: OsString) {
-        let origin = format!("--{}", setting.name);
-        self.values.insert(setting.name, Value { setting, origin, text });
+    pub fn set(&mut self, setting: Setting, mut text: OsString) {
+        if let (Form::List(_), Some(earlier)) = (setting.form, self.values.get_mut(setting.name))
+            && earlier.is_from_command_line
+        {
+            text = [mem::take(&mut earlier.text), text].join(LIST_SEPARATOR.as_ref());
+        }
+        self.values.insert(setting.name, Value { setting, is_from_command_line: true, text });
     }
 
-    /// The variables that give another process the same options.
-    pub fn variables(&self) -> impl Iterator<Item = (String, OsString)> {
-        self.values.values().map(|value| (value.setting.variable(), value.text.clone()))
+    /// Empties the files that a new run will write, which also shows that it can. Those of a run
+    /// around this one are left alone. Returns whether the statistics' file was among them.
+    pub fn clear_outputs(&mut self) -> Result<bool, BadOption> {
+        let is_nested = self.run_start.is_some();
+        let mut has_cleared_stats = false;
+        for value in self.values.values().filter(|it| it.is_from_command_line || !is_nested) {
+            if value.setting.form == Form::Output
+                && let Some(output) = self.output(value.setting)?.filter(|it| !it.is_stream())
+            {
+                let path = output.path.display();
+                let refuse = |error| value.refuse(format_args!("cannot write {path}: {error}"));
+                File::create(&output.path).map_err(refuse)?;
+                has_cleared_stats |= value.setting.name == crate::timing::STATS.name;
+                // Whatever the file holds from now on is this run's, whichever clock stamps it.
+                self.run_start = Some(SystemTime::UNIX_EPOCH);
+            }
+        }
+        Ok(has_cleared_stats)
+    }
+
+    /// The variables that give the same options to a process in any working directory.
+    pub fn variables(&self) -> Vec<(String, OsString)> {
+        let values = || self.values.values();
+        let mut variables: Vec<_> =
+            values().map(|it| (it.setting.variable(), it.anchored())).collect();
+        if values().any(|value| value.setting.form == Form::Output) {
+            let start = self.run_start().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+            variables.push((RUN_START_VARIABLE.to_owned(), start.as_nanos().to_string().into()));
+        }
+        variables
+    }
+
+    fn run_start(&self) -> SystemTime {
+        self.run_start.unwrap_or_else(SystemTime::now)
+    }
+
+    pub(crate) fn has(&self, setting: Setting) -> bool {
+        self.values.contains_key(setting.name)
     }
 
     /// What `parse` makes of an option's text, if it was given.
@@ -82,10 +141,56 @@ impl Given {
         let text = value.text.to_str().ok_or_else(|| value.refuse("it is not UTF-8"))?;
         parse(text).map(Some).map_err(|reason| value.refuse(reason))
     }
+
+    pub(crate) fn is_on(&self, switch: Setting) -> Result<bool, BadOption> {
+        let state = self.parse(switch, |text| match text {
+            "1" | "true" => Ok(true),
+            "0" | "false" => Ok(false),
+            _ => Err(format!("expected 1 or 0, not {text:?}")),
+        });
+        Ok(state? == Some(true))
+    }
+
+    pub(crate) fn path(&self, setting: Setting) -> Option<&Path> {
+        self.values.get(setting.name).map(|value| Path::new(&value.text))
+    }
+
+    pub(crate) fn output(&self, setting: Setting) -> Result<Option<Output>, BadOption> {
+        let Some(path) = self.path(setting) else { return Ok(None) };
+        let path = path::absolute(path).map_err(|error| self.refuse(setting, error))?;
+        if path.is_dir() || !path.parent().is_some_and(Path::is_dir) {
+            let reason = format!("cannot write {}: it is not a file in a folder", path.display());
+            return Err(self.refuse(setting, reason));
+        }
+        Ok(Some(Output { path, run_start: self.run_start() }))
+    }
+
+    pub(crate) fn refuse(&self, setting: Setting, reason: impl Display) -> BadOption {
+        match self.values.get(setting.name) {
+            Some(value) => value.refuse(reason),
+            None => BadOption(reason.to_string()),
+        }
+    }
 }
 
 impl Value {
+    /// Its text, with a relative path made absolute.
+    fn anchored(&self) -> OsString {
+        let is_path = match self.setting.form {
+            Form::Output => true,
+            Form::Gpu => {
+                !self.text.to_str().is_some_and(Gpu::is_built_in) && Path::new(&self.text).exists()
+            }
+            Form::Switch | Form::Text(_) | Form::List(_) => false,
+        };
+        let absolute = is_path.then(|| path::absolute(&self.text).ok()).flatten();
+        absolute.map_or_else(|| self.text.clone(), PathBuf::into_os_string)
+    }
+
     fn refuse(&self, reason: impl Display) -> BadOption {
-        BadOption { origin: self.origin.clone(), reason: reason.to_string() }
+        BadOption(match self.is_from_command_line {
+            true => format!("--{}: {reason}", self.setting.name),
+            false => format!("{}: {reason}", self.setting.variable()),
+        })
     }
 }

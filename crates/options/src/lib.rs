@@ -4,19 +4,35 @@
 //! the shim would. To add one, put a [`Setting`] in [`ALL`] and read it in [`Options::read`].
 
 mod given;
+mod output;
+mod timing;
 
 use std::num::NonZeroUsize;
+use std::path::Path;
 use std::thread;
 
-use warplift_gpu::Gpu;
+use warplift_gpu::{DEFAULT_GPU, Draft, Gpu};
 
 pub use given::{BadOption, Form, Given, Setting};
+pub use output::Output;
+pub use timing::{Numbers, TimingOptions};
 
 /// Every option, in the order of the help.
-pub const ALL: &[Setting] = &[THREADS, GPU];
+pub const ALL: &[Setting] = &[
+    THREADS,
+    GPU,
+    SET,
+    timing::TIMING,
+    timing::COLD_CACHES,
+    timing::KERNEL,
+    timing::LAUNCHES,
+    timing::PROFILER_API,
+    timing::STATS,
+    timing::TRACE,
+];
 
 /// Those that describe the GPU.
-pub const OF_GPU: &[Setting] = &[GPU];
+pub const OF_GPU: &[Setting] = &[GPU, SET];
 
 const THREADS: Setting = Setting {
     name: "threads",
@@ -24,10 +40,17 @@ const THREADS: Setting = Setting {
     help: "Host threads that run blocks; one per core by default",
 };
 
-const GPU: Setting = Setting {
+/// The option that names the GPU.
+pub const GPU: Setting = Setting {
     name: "gpu",
-    form: Form::Text("NAME"),
-    help: "The GPU to imitate: h100 by default, or rtx5090 (unvalidated)",
+    form: Form::Gpu,
+    help: "The GPU to imitate: h100 by default, a name from `warplift gpus`, or a file",
+};
+
+const SET: Setting = Setting {
+    name: "set",
+    form: Form::List("KEY=VALUE"),
+    help: "Change one value of the GPU's description; may be repeated",
 };
 
 /// What the user has chosen, checked.
@@ -36,6 +59,8 @@ pub struct Options {
     pub threads: NonZeroUsize,
     /// The GPU to imitate.
     pub gpu: Gpu,
+    /// `None` unless launches are timed.
+    pub timing: Option<TimingOptions>,
 }
 
 impl Options {
@@ -45,13 +70,22 @@ impl Options {
         Ok(Options {
             threads: given.parse(THREADS, count)?.unwrap_or_else(cores),
             gpu: read_gpu(given)?,
+            timing: TimingOptions::read(given)?,
         })
     }
 }
 
 /// The GPU that the options in [`OF_GPU`] describe.
 pub fn read_gpu(given: &Given) -> Result<Gpu, BadOption> {
-    Ok(given.parse(GPU, Gpu::named)?.unwrap_or_else(Gpu::h100))
+    read_draft(given)?.finish().map_err(|error| BadOption(error.to_string()))
+}
+
+/// The same before its values are checked.
+pub fn read_draft(given: &Given) -> Result<Draft, BadOption> {
+    let source = given.path(GPU).unwrap_or(Path::new(DEFAULT_GPU));
+    let mut draft = Draft::open(source).map_err(|error| given.refuse(GPU, error))?;
+    given.parse(SET, |list| list.split(given::LIST_SEPARATOR).try_for_each(|it| draft.set(it)))?;
+    Ok(draft)
 }
 
 fn count(text: &str) -> Result<NonZeroUsize, String> {
