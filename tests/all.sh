@@ -17,7 +17,7 @@ step cargo fmt --all --check
 step "$lint/bin/ruff" format --check
 step "$lint/bin/ruff" check
 # One folder at a time: each is a program with modules of its own.
-for folder in tests/isa tests/tools benches; do
+for folder in crates/cli/src/clients tests/isa tests/tools benches; do
   step "$lint/bin/mypy" --strict --cache-dir "$lint/mypy" "$folder"
 done
 step cargo clippy --locked --workspace --all-targets -- --deny warnings

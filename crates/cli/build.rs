@@ -1,4 +1,4 @@
-//! Links the two empty libraries that bear the names of NVIDIA's shared cudart.
+//! Links the empty libraries that bear the names of NVIDIA's shared cudart, and of NVML.
 //!
 //! Once one is preloaded, the loader looks no further for that name, and binds the program's calls
 //! to the shim. Each defines the symbol version that programs ask for, or the loader would warn.
@@ -18,6 +18,7 @@ fn main() {
 
     // Only its name is used, as what the others depend on.
     link_empty_library(&out, "libcuda.so.1", &[]);
+    link_empty_library(&out, "libnvidia-ml.so.1", &["-Wl,--no-as-needed", "libcuda.so.1"]);
     for name in ["libcudart.so.12", "libcudart.so.13"] {
         fs::write(out.join("versions"), format!("{name} {{}};\n")).expect("OUT_DIR is writable");
         let flags = ["-Wl,--version-script=versions", "-Wl,--no-as-needed", "libcuda.so.1"];

@@ -6,12 +6,14 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use warplift_device::{Device, Tier};
-use warplift_options::{Given, Options};
+use warplift_gpu::Gpu;
+use warplift_options::{GPU, Given, Options};
 
 use crate::console::{CONSOLE, warn};
 use crate::contexts;
 use crate::error::{Error, Result, Volume};
 use crate::status::Status;
+use crate::takeover::clients;
 
 /// How long work that is in flight at exit may go on, so that its faults are still reported.
 const EXIT_GRACE: Duration = Duration::from_secs(2);
@@ -55,8 +57,19 @@ pub(crate) fn is_forked() -> bool {
     IS_FORKED.load(Ordering::Relaxed)
 }
 
+/// The GPU that the device is, or would be if it started now.
+pub(crate) fn gpu() -> Result<Gpu> {
+    started().map(|device| device.gpu().clone()).or_else(|_| Ok(options()?.gpu))
+}
+
 fn options() -> Result<Options> {
-    Options::read(&Given::from_environment())
+    let mut given = Given::from_environment();
+    if !given.has(GPU)
+        && let Some(name) = clients::gpu_for_frameworks()
+    {
+        given.set(GPU, name.into());
+    }
+    Options::read(&given)
         .map_err(|error| Error::new(Status::NOT_INITIALIZED, error.to_string()).at(Volume::Failure))
 }
 

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::shim::Shim;
-use crate::toolkit;
+use crate::{clients, toolkit};
 
 /// A name and its new value.
 pub type Variable = (&'static str, OsString);
@@ -27,6 +27,7 @@ pub fn variables() -> Result<Vec<Variable>> {
     let search = env::join_paths([shim.folder().to_owned()].into_iter().chain(searched))?;
 
     let mut variables = vec![("LD_PRELOAD", preload), ("LD_LIBRARY_PATH", search)];
+    variables.extend(clients::variables(&shim)?);
     let mut path = list("PATH", b":");
     if let Some(bin) = toolkit::installed_bin()
         && !path.is_empty()
@@ -50,7 +51,7 @@ pub fn print() -> Result<()> {
 }
 
 /// The entries of a list variable. Empty ones are kept, since they mean the working directory.
-fn list(name: &str, separators: &[u8]) -> Vec<PathBuf> {
+pub fn list(name: &str, separators: &[u8]) -> Vec<PathBuf> {
     let Some(value) = env::var_os(name).filter(|value| !value.is_empty()) else {
         return Vec::new();
     };

@@ -1,5 +1,6 @@
 //! The `warplift` command.
 
+mod clients;
 mod demo;
 mod environment;
 mod flags;

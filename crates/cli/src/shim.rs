@@ -24,6 +24,16 @@ static LIBRARIES: [(&str, &[u8]); 3] = [
     ("cudart/libcudart.so.13", include_bytes!(concat!(env!("OUT_DIR"), "/libcudart.so.13"))),
 ];
 
+/// What programs look for themselves.
+static OTHER_FILES: [(&str, &[u8]); 2] = [
+    ("libnvidia-ml.so.1", include_bytes!(concat!(env!("OUT_DIR"), "/libnvidia-ml.so.1"))),
+    ("python/sitecustomize.py", include_bytes!("clients/sitecustomize.py")),
+];
+
+fn files() -> impl Iterator<Item = &'static (&'static str, &'static [u8])> {
+    LIBRARIES.iter().chain(&OTHER_FILES)
+}
+
 /// An intact copy of the libraries, in a folder named for their contents.
 pub struct Shim {
     folder: PathBuf,
@@ -33,7 +43,7 @@ impl Shim {
     /// Finds the copy, and writes whatever part of it is missing or damaged.
     pub fn unpack() -> Result<Self> {
         let mut hasher = XxHash64::default();
-        LIBRARIES.iter().for_each(|(_, bytes)| hasher.write(bytes));
+        files().for_each(|(_, bytes)| hasher.write(bytes));
         let shim = Self { folder: cache_folder()?.join(format!("shim-{:016x}", hasher.finish())) };
         if !shim.is_intact() {
             shim.repair().with_context(|| {
@@ -53,6 +63,18 @@ impl Shim {
         self.folder.join(DRIVER)
     }
 
+    /// The folder for `PYTHONPATH`.
+    pub fn python_folder(&self) -> PathBuf {
+        self.folder.join("python")
+    }
+
+    /// Whether `path` is that folder of this or any other build of warplift.
+    pub fn is_python_folder(path: &Path) -> bool {
+        let mut folders = path.iter().rev();
+        folders.next().is_some_and(|name| name == "python")
+            && folders.next().is_some_and(|name| name.as_bytes().starts_with(b"shim-"))
+    }
+
     /// What to preload, in order.
     pub fn libraries(&self) -> impl Iterator<Item = PathBuf> {
         LIBRARIES.iter().map(|(name, _)| self.folder.join(name))
@@ -66,7 +88,7 @@ impl Shim {
     }
 
     fn is_intact(&self) -> bool {
-        self.has_link() && LIBRARIES.iter().all(|(name, bytes)| self.holds(name, bytes))
+        self.has_link() && files().all(|(name, bytes)| self.holds(name, bytes))
     }
 
     fn holds(&self, name: &str, bytes: &[u8]) -> bool {
@@ -81,9 +103,10 @@ impl Shim {
     /// file, which a running program could then load a second time.
     fn repair(&self) -> io::Result<()> {
         fs::create_dir_all(self.folder.join("cudart"))?;
+        fs::create_dir_all(self.python_folder())?;
         let lock = File::create(self.folder.join("lock"))?;
         lock.lock()?;
-        for (name, bytes) in LIBRARIES.iter().filter(|(name, bytes)| !self.holds(name, bytes)) {
+        for (name, bytes) in files().filter(|(name, bytes)| !self.holds(name, bytes)) {
             let mut file = NamedTempFile::new_in(&self.folder)?;
             file.write_all(bytes)?;
             // Programs that drop their privileges must still be able to load it.
@@ -99,7 +122,7 @@ impl Shim {
 }
 
 /// The user's cache, or a private temporary folder if the loader could not be told that path.
-fn cache_folder() -> Result<PathBuf> {
+pub fn cache_folder() -> Result<PathBuf> {
     if let Some(cache) = dirs::cache_dir().filter(|cache| suits_the_loader(cache)) {
         return Ok(cache.join("warplift"));
     }

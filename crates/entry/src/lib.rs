@@ -1,9 +1,11 @@
 //! The attribute that turns a function of `runtime-shim` into CUDA entry points.
 
+mod stand_in;
+
 use proc_macro::TokenStream;
 use quote::{format_ident, quote};
 use syn::punctuated::Punctuated;
-use syn::{FnArg, Ident, ItemFn, Token, parse_macro_input};
+use syn::{FnArg, Ident, ItemFn, LitStr, Token, parse_macro_input};
 
 /// Exports a function under each of the given names, and lists them in `exports::IMPLEMENTED`.
 ///
@@ -59,6 +61,17 @@ pub fn entry(names: TokenStream, item: TokenStream) -> TokenStream {
         #(#exports)*
     }
     .into()
+}
+
+/// Exports a function of one of NVIDIA's libraries, and lists it in `exports::STAND_INS`.
+///
+/// Each name is a string in which braces give alternatives, as in a shell. The function is written
+/// as for [`macro@entry`]. An argument of type `Int` has 32 bits in C, unless the name ends in `_64`.
+#[proc_macro_attribute]
+pub fn stand_in(names: TokenStream, item: TokenStream) -> TokenStream {
+    let names = parse_macro_input!(names with Punctuated::<LitStr, Token![,]>::parse_terminated);
+    let patterns: Vec<_> = names.iter().map(LitStr::value).collect();
+    stand_in::exports(&patterns, &parse_macro_input!(item as ItemFn))
 }
 
 fn with_per_thread_forms(mut names: Vec<Ident>) -> Vec<Ident> {

@@ -4,11 +4,13 @@
 //! PTX that any later GPU can compile. This crate treats PTX as bytes and knows none of its syntax.
 
 mod container;
+mod cubin;
 mod entry;
 mod error;
 mod file;
 
 pub use container::{Fatbin, HEADER_BYTES, total_size};
+pub use cubin::{CUBIN_HEADER_BYTES, cubin_size, is_host_file, ptx_in_cubin};
 pub use error::Error;
 pub use file::{MappedFile, Units, find, has_stripped_runtime};
 

@@ -127,7 +127,8 @@ impl Given {
         self.run_start.unwrap_or_else(SystemTime::now)
     }
 
-    pub(crate) fn has(&self, setting: Setting) -> bool {
+    /// Whether an option was given.
+    pub fn has(&self, setting: Setting) -> bool {
         self.values.contains_key(setting.name)
     }
 

@@ -87,7 +87,7 @@ fn compute_capability(call: Call, major: Out<i32>, minor: Out<i32>, device: Ordi
     minor.set(gpu.attribute(Attribute::ComputeCapabilityMinor))
 }
 
-fn pci_address(gpu: &Gpu) -> [u32; 3] {
+pub(super) fn pci_address(gpu: &Gpu) -> [u32; 3] {
     [Attribute::PciDomainId, Attribute::PciBusId, Attribute::PciDeviceId]
         .map(|part| gpu.limit(part))
 }

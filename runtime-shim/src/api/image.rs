@@ -5,12 +5,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use warplift_fatbin::{HEADER_BYTES, total_size};
+use warplift_fatbin::{CUBIN_HEADER_BYTES, HEADER_BYTES, cubin_size, total_size};
 
 use super::prelude::*;
 use crate::error::Volume;
 
 const FATBIN_MAGIC: u32 = 0xba55_ed50;
+const ELF_MAGIC: u32 = 0x464c_457f;
 const WRAPPER_MAGIC: u32 = 0x4662_43b1;
 
 /// What nvcc puts around a fat binary.
@@ -39,7 +40,7 @@ impl Wrapper {
     }
 }
 
-/// The image at a pointer: a fat binary, which states its size, or text, which ends at a NUL.
+/// The image at a pointer: a fat binary or a cubin, which state their size, or text up to a NUL.
 pub(super) fn at<'call>(image: Text) -> Result<&'call [u8]> {
     // No magic number has a zero byte, so this reads past the end of nothing.
     let text = image.get()?.to_bytes();
@@ -49,6 +50,10 @@ pub(super) fn at<'call>(image: Text) -> Result<&'call [u8]> {
             let header = image.as_input().array(HEADER_BYTES)?;
             // Reading a damaged header again, as a fat binary, gives the right message.
             image.as_input().array(total_size(header).unwrap_or(HEADER_BYTES))
+        }
+        Some(ELF_MAGIC) => {
+            let header = image.as_input().array(CUBIN_HEADER_BYTES)?;
+            image.as_input().array(cubin_size(header).unwrap_or(CUBIN_HEADER_BYTES))
         }
         _ => Ok(text),
     }

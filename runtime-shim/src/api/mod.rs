@@ -16,6 +16,7 @@ mod ipc;
 mod jit;
 mod launch;
 mod legacy_launch;
+pub(crate) mod libraries;
 mod library;
 mod link;
 mod lookup;

@@ -15,6 +15,7 @@ use super::prelude::*;
 use crate::arguments::Kept;
 use crate::call::api_call;
 use crate::process;
+use crate::takeover::clients;
 
 /// What nvcc's code holds for a fat binary. It writes through it, so it is a real pointer.
 type BinaryHandle = *mut u64;
@@ -78,6 +79,9 @@ extern "C" fn register_binary(wrapper: In<Wrapper>) -> BinaryHandle {
         let images = wrapper.get().get().and_then(Wrapper::images);
         let images =
             images.map_err(|error| CodeError::InvalidImage(format!("{name}: {}", error.reason)))?;
+        if let Some(advice) = clients::pytorch_without_ptx(&name, &images) {
+            Err(CodeError::NoPtx(advice.to_owned()))?;
+        }
         Code::read_units(gpu, &name, &images)
     });
     let mut cell = Box::new(0);

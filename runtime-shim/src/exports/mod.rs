@@ -27,7 +27,11 @@ pub(crate) static IMPLEMENTED: [EntryPoint];
 #[distributed_slice]
 pub(crate) static UNSUPPORTED: [EntryPoint];
 
-/// Adds an exported function to one of the two lists.
+/// The functions of NVIDIA's libraries that we supply.
+#[distributed_slice]
+pub(crate) static STAND_INS: [EntryPoint];
+
+/// Adds an exported function to one of the lists.
 macro_rules! list {
     ($function:ident, $list:ident) => {
         const _: () = {

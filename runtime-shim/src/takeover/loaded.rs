@@ -3,7 +3,7 @@
 use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::slice;
 
 use goblin::elf::Elf;
@@ -82,6 +82,15 @@ impl LoadedObject {
         self.segments.iter().any(|segment| segment.contains(&address))
     }
 
+    pub(super) fn stem(&self) -> String {
+        stem_of(&self.path)
+    }
+
+    /// Whether one of the folders around it has this name.
+    pub(super) fn is_under(&self, folder: &str) -> bool {
+        self.path.iter().any(|name| name == folder)
+    }
+
     /// The path as a user knows it.
     pub(super) fn display_path(&self) -> PathBuf {
         self.path.canonicalize().unwrap_or_else(|_| self.path.clone())
@@ -93,4 +102,10 @@ impl LoadedObject {
         let headers = file.get(Elf::parse_header(&file).ok()?.e_phoff as usize..)?;
         headers.starts_with(&self.program_headers).then_some(file)
     }
+}
+
+/// A library's name without its version, or the hash that Python's wheels put after a `-`.
+pub(super) fn stem_of(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.split(['.', '-']).next().unwrap_or_default().to_owned()
 }

@@ -4,6 +4,8 @@
 //! to such a copy never pass through the dynamic loader, so we find its entry points by their
 //! symbols and overwrite each with a jump to ours, before the code around it first runs.
 
+pub(crate) mod clients;
+mod libraries;
 mod loaded;
 mod patch;
 mod symbols;
@@ -64,6 +66,13 @@ pub(crate) fn export_table_requested(return_address: usize) {
     if !EXPLAINED.lock().unwrap_or_else(PoisonError::into_inner).insert(path.clone()) {
         return;
     }
+    if let Some(library) = clients::missing_library(caller) {
+        return failure::report(&format_args!(
+            "the program called into {library}, which warplift does not supply ({}); \
+             docs/frameworks.md lists the libraries that it does",
+            path.display()
+        ));
+    }
     let problem = match caller.open() {
         None => {
             "holds a CUDA runtime that warplift cannot take over, because the file is \
@@ -74,7 +83,7 @@ pub(crate) fn export_table_requested(return_address: usize) {
         Some(file) if symbols::of_cudart(&file).is_empty() => {
             "holds a static CUDA runtime whose symbols were stripped, so warplift cannot run its \
              kernels; link it with `-cudart shared`, or keep the symbols (no `-s`; `strip -g` is \
-             fine). NVIDIA's own libraries, such as cuBLAS, are built so and cannot run"
+             fine). NVIDIA's own libraries are built so and cannot run"
         }
         Some(_) => {
             "entered NVIDIA's CUDA runtime before warplift could take it over; start it with \
@@ -100,12 +109,17 @@ fn take_over_new_objects() {
         if seen.insert(object.base())
             && !is_ours
             && let Some(file) = object.open()
-            && let Err(error) = take_over(&object, &file)
         {
-            failure::report(&format_args!(
-                "cannot patch the CUDA runtime in {}: {error}; link it with `-cudart shared`",
-                object.display_path().display()
-            ));
+            let path = || object.display_path().display().to_string();
+            if let Err(error) = take_over(&object, &file) {
+                failure::report(&format_args!(
+                    "cannot patch the CUDA runtime in {}: {error}; link it with `-cudart shared`",
+                    path()
+                ));
+            }
+            if let Err(error) = libraries::take_over(&object, &file) {
+                failure::report(&format_args!("cannot patch {}: {error}", path()));
+            }
         }
     }
 }
@@ -119,17 +133,18 @@ fn take_over(object: &LoadedObject, file: &MappedFile) -> io::Result<()> {
     };
     let address = |function: &Function| object.base().wrapping_add(function.offset);
     let known = functions.iter().filter(|function| ours(function).is_some());
-    let (Some(first), Some(last)) = (known.clone().map(address).min(), known.map(address).max())
-    else {
+    let internal = known.clone().filter(|function| function.name.starts_with("__cuda"));
+    let (Some(first), Some(last)) = (internal.map(address).min(), known.map(address).max()) else {
         return Ok(());
     };
 
-    // cudart is linked in one piece. A `cuda...` function outside it is the program's own.
-    let inside = functions.iter().filter(|function| (first..=last).contains(&address(function)));
-    let patches = inside.filter_map(|function| match ours(function) {
+    // cudart is linked in one piece. An unknown function outside it is the program's own, though
+    // known ones lie there too: its headers define a few inline.
+    let patches = functions.iter().filter_map(|function| match ours(function) {
         Some(target) => Some(Patch::jump(address(function), target)),
         None => Some(Patch::jump_with_name(address(function), refuse, function.name))
-            .filter(|patch| patch.bytes() <= function.bytes),
+            .filter(|patch| patch.bytes() <= function.bytes)
+            .filter(|_| (first..=last).contains(&address(function))),
     });
     // SAFETY: the symbols are those of the loaded object, so each patch starts a function. cudart
     // gives each entry point 16 bytes or more, and longer patches were measured above.

@@ -8,6 +8,15 @@ const PAGE_BYTES: usize = 4096;
 /// `jmp [rip]`: jumps to the address in the eight bytes that follow.
 const JUMP: [u8; 6] = [0xff, 0x25, 0, 0, 0, 0];
 
+/// `call [rip]`: as `JUMP`, and pushes the address at which those bytes begin.
+pub(super) const CALL: [u8; 6] = [0xff, 0x15, 0, 0, 0, 0];
+
+/// `xor eax, eax` and `ret`.
+const RETURN_ZERO: [u8; 3] = [0x31, 0xc0, 0xc3];
+
+/// The opcode of a jump by a signed 32-bit distance.
+const NEAR_JUMP: u8 = 0xe9;
+
 /// `lea rdi, [rip + 14]`: makes what follows a jump and its address the first argument.
 const POINT_PAST_JUMP: [u8; 7] = [0x48, 0x8d, 0x3d, 14, 0, 0, 0];
 
@@ -32,9 +41,30 @@ impl Patch {
         Self { address, code: [&POINT_PAST_JUMP, jump.as_slice(), name.as_bytes(), b"\0"].concat() }
     }
 
+    /// Calls `target`, which must pop the return address and return to the function's caller.
+    pub(super) fn call(address: usize, target: extern "C" fn() -> c_int) -> Self {
+        Self { address, code: [CALL.as_slice(), &(target as usize).to_le_bytes()].concat() }
+    }
+
+    pub(super) fn return_false(address: usize) -> Self {
+        Self { address, code: RETURN_ZERO.to_vec() }
+    }
+
     pub(super) fn bytes(&self) -> usize {
         self.code.len()
     }
+}
+
+/// Where a function goes, if it is only a jump.
+///
+/// # Safety
+///
+/// Five bytes at `function` must be mapped.
+pub(super) unsafe fn destination_of_jump(function: usize) -> Option<usize> {
+    // SAFETY: the caller's promise.
+    let code @ [opcode, distance @ ..] = unsafe { (function as *const [u8; 5]).read() };
+    let next = function + code.len();
+    (opcode == NEAR_JUMP).then(|| next.wrapping_add_signed(i32::from_le_bytes(distance) as isize))
 }
 
 /// Writes the patches that are not in place yet.

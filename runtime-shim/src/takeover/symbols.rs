@@ -1,4 +1,4 @@
-//! Finds cudart's entry points in an ELF file.
+//! Finds cudart's entry points, and other functions, in an ELF file.
 //!
 //! This runs on every library of every process that we are preloaded into, so it reads only the
 //! section headers and one search's worth of names before it knows that there is work to do.
@@ -57,13 +57,43 @@ fn cuda_functions<'a>(
     if !contains(names, LANDMARKS[0].as_bytes()) {
         return None;
     }
+    functions(file, names, table, |name| name.starts_with(b"cuda") || name.starts_with(b"__cuda"))
+}
+
+/// The functions that a library exports whose names begin with `prefix`.
+pub(super) fn exported<'a>(file: &'a [u8], prefix: &str) -> Vec<Function<'a>> {
+    let find = || {
+        let sections = section_headers(file)?;
+        let table = sections.iter().find(|table| table.sh_type == SHT_DYNSYM)?;
+        let names = file.get(sections.get(table.sh_link as usize)?.file_range()?)?;
+        functions(file, names, table, |name| name.starts_with(prefix.as_bytes()))
+    };
+    find().unwrap_or_default()
+}
+
+/// The contents of a section.
+pub(super) fn section<'a>(file: &'a [u8], name: &str) -> Option<&'a [u8]> {
+    let sections = section_headers(file)?;
+    let names = sections.get(usize::from(Elf::parse_header(file).ok()?.e_shstrndx))?;
+    let names = file.get(names.file_range()?)?;
+    let name_of = |section: &SectionHeader| {
+        CStr::from_bytes_until_nul(names.get(section.sh_name..)?).ok()?.to_str().ok()
+    };
+    file.get(sections.iter().find(|section| name_of(section) == Some(name))?.file_range()?)
+}
+
+/// `is_wanted` sees all the text from a name's start, which spares finding each one's end.
+fn functions<'a>(
+    file: &'a [u8],
+    names: &'a [u8],
+    table: &SectionHeader,
+    is_wanted: impl Fn(&[u8]) -> bool,
+) -> Option<Vec<Function<'a>>> {
     let count = table.sh_size.checked_div(table.sh_entsize)?;
     let symbols = Symtab::parse(file, table.sh_offset as usize, count as usize, X86_64).ok()?;
     let defined = symbols.iter().filter(|s| s.is_function() && s.st_shndx != SHN_UNDEF as usize);
     let functions = defined.filter_map(|symbol| {
-        let name = names.get(symbol.st_name..)?;
-        let name =
-            Some(name).filter(|name| name.starts_with(b"cuda") || name.starts_with(b"__cuda"));
+        let name = names.get(symbol.st_name..).filter(|name| is_wanted(name));
         Some(Function {
             name: CStr::from_bytes_until_nul(name?).ok()?.to_str().ok()?,
             offset: symbol.st_value as usize,

@@ -83,7 +83,7 @@ pub(super) fn checked(gpu: &Gpu, name: &str, text: &[u8]) -> Result<Arc<dyn Prog
     Ok(Arc::new(ptx))
 }
 
-/// The PTX that is unpacked from a fat binary, or the image itself if it is text.
+/// The PTX that is unpacked from a fat binary or a cubin, or the image itself if it is text.
 pub(super) fn text_of<'a>(
     gpu: &Gpu,
     name: &str,
@@ -92,9 +92,12 @@ pub(super) fn text_of<'a>(
     use warplift_fatbin::Error::{NoPtx, NotFatbin};
     match Fatbin::parse(image).and_then(|fatbin| fatbin.ptx_for(gpu.architecture())) {
         Ok(text) => Ok(text.into()),
-        Err(NotFatbin) if image.starts_with(b"\x7fELF") => Err(CodeError::NoPtx(format!(
-            "{name} is a cubin, and warplift runs only PTX; build it with -ptx, not -cubin"
-        ))),
+        Err(NotFatbin) if image.starts_with(b"\x7fELF") => {
+            warplift_fatbin::ptx_in_cubin(image).map(Cow::Owned).ok_or(CodeError::NoPtx(format!(
+                "{name} is a cubin, and warplift runs only PTX; build it with -ptx, not -cubin, \
+                 or keep its PTX in it with -lineinfo"
+            )))
+        }
         Err(NotFatbin) if memchr::memmem::find(image, b".version").is_some() => Ok(image.into()),
         Err(NotFatbin) => {
             Err(CodeError::InvalidImage(format!("{name} is neither PTX nor a fat binary")))
