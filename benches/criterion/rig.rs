@@ -6,7 +6,7 @@ use std::sync::Arc;
 use warplift_device::{
     Code, Console, Context, Device, KernelLaunch, Library, MemoryKind, Shape, Stream, Tier, Work,
 };
-use warplift_gpu::Gpu;
+use warplift_gpu::{DeviceCount, Gpu};
 
 const BUFFER_BYTES: u64 = 4 << 20;
 
@@ -23,9 +23,10 @@ impl Rig {
             print: |_| (),
             word_status: |_| [c""; 2],
         };
-        let device = Device::new(Gpu::h100(), NonZeroUsize::MIN, Tier::Converged, console)
+        let (gpu, threads) = (Gpu::h100(), NonZeroUsize::MIN);
+        let devices = Device::start_all(&gpu, DeviceCount::ONE, threads, Tier::Converged, console)
             .expect("a device starts");
-        let context = Context::new(&device);
+        let context = Context::new(&devices[0]);
         let buffer = context.allocate(BUFFER_BYTES, MemoryKind::Device).expect("the buffer fits");
         Rig { stream: Stream::legacy(context.clone()), context, buffer }
     }

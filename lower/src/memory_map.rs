@@ -20,8 +20,14 @@ pub struct MemoryMap {
     run_starts: Box<[AtomicU64]>,
     run_ends: Box<[AtomicU64]>,
     updating: Mutex<()>,
-    /// The end of each registered range, by its start.
-    registered: RwLock<BTreeMap<u64, u64>>,
+    /// By their starts.
+    registered: RwLock<BTreeMap<u64, Registered>>,
+}
+
+#[derive(Clone, Copy)]
+struct Registered {
+    end: u64,
+    is_writable: bool,
 }
 
 impl MemoryMap {
@@ -66,7 +72,17 @@ impl MemoryMap {
     ///
     /// The memory must be readable and writable until it is unregistered and no kernel is running.
     pub unsafe fn register(&self, host: Range<u64>) {
-        self.registered.write().insert(host.start, host.end);
+        self.registered.write().insert(host.start, Registered { end: host.end, is_writable: true });
+    }
+
+    /// Lets kernels read memory that is not mapped here, on the same slower path.
+    ///
+    /// # Safety
+    ///
+    /// The memory must be readable until it is unregistered and no kernel is running.
+    pub unsafe fn register_read_only(&self, range: Range<u64>) {
+        let registered = Registered { end: range.end, is_writable: false };
+        self.registered.write().insert(range.start, registered);
     }
 
     /// Forgets the registered range that begins at `start`.
@@ -74,9 +90,17 @@ impl MemoryMap {
         self.registered.write().remove(&start);
     }
 
-    /// Whether a kernel may touch all of `bytes` bytes at `address`.
+    /// Whether a kernel may read all of `bytes` bytes at `address`.
     pub fn contains(&self, address: u64, bytes: u64) -> bool {
-        let end_of_registered = || Some(*self.registered.read().range(..=address).next_back()?.1);
+        self.allows(address, bytes, false)
+    }
+
+    /// Whether a kernel may read them, and also write them if it `writes`.
+    pub fn allows(&self, address: u64, bytes: u64, writes: bool) -> bool {
+        let end_of_registered = || {
+            let range = *self.registered.read().range(..=address).next_back()?.1;
+            (range.is_writable || !writes).then_some(range.end)
+        };
         let limit = self.run_around(address).map(|run| run.end).or_else(end_of_registered);
         address.checked_add(bytes).zip(limit).is_some_and(|(end, limit)| end <= limit)
     }
@@ -91,7 +115,7 @@ impl MemoryMap {
 
     /// Copies `bytes` to device memory, if it is all legal to touch.
     pub fn write(&self, address: u64, bytes: &[u8]) -> Option<()> {
-        self.contains(address, bytes.len() as u64).then(|| {
+        self.allows(address, bytes.len() as u64, true).then(|| {
             // SAFETY: the range was mapped or registered, so it is for kernels to overwrite.
             unsafe { bytes.as_ptr().copy_to(address as *mut u8, bytes.len()) }
         })
@@ -171,5 +195,13 @@ mod tests {
         assert!(map.contains(0x1008, 8) && !map.contains(0x1009, 8));
         map.unregister(0x1000);
         assert!(!map.contains(0x1008, 8));
+    }
+
+    #[test]
+    fn a_read_only_range_refuses_writes() {
+        let map = map_of(&[]);
+        // SAFETY: as in `map_of`.
+        unsafe { map.register_read_only(page(1)..page(2)) };
+        assert!(map.allows(page(1), 8, false) && !map.allows(page(1), 8, true));
     }
 }

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use warplift_device::{Context, Device, Memory};
+use warplift_device::{Context, Device, DeviceId, Memory};
 use warplift_gpu::Gpu;
 
 use crate::error::{Error, Result, Volume};
@@ -46,9 +46,10 @@ pub(crate) struct Call {
 #[repr(transparent)]
 pub(crate) struct Ordinal(pub i32);
 
-impl Ordinal {
-    /// The only device.
-    pub const FIRST: Ordinal = Ordinal(0);
+impl From<DeviceId> for Ordinal {
+    fn from(device: DeviceId) -> Ordinal {
+        Ordinal(device.index() as i32)
+    }
 }
 
 impl Call {
@@ -64,19 +65,28 @@ impl Call {
         Call { name, api, default_stream }
     }
 
-    pub fn device(self) -> Result<&'static Arc<Device>> {
+    pub fn devices(self) -> Result<&'static [Arc<Device>]> {
         match self.api {
             Api::Runtime => process::start(),
             Api::Driver => process::started(),
         }
     }
 
-    pub fn device_at(self, ordinal: Ordinal) -> Result<&'static Arc<Device>> {
-        let device = self.device()?;
-        if ordinal != Ordinal::FIRST {
-            return Err(Error::new(Status::INVALID_DEVICE, "there is only device 0"));
+    /// The device that is current on this thread.
+    pub fn device(self) -> Result<&'static Arc<Device>> {
+        match self.devices()? {
+            [only] => Ok(only),
+            devices => Ok(contexts::current_device().unwrap_or(&devices[0])),
         }
-        Ok(device)
+    }
+
+    pub fn device_at(self, Ordinal(number): Ordinal) -> Result<&'static Arc<Device>> {
+        let devices = self.devices()?;
+        usize::try_from(number).ok().and_then(|index| devices.get(index)).ok_or_else(|| {
+            let reason =
+                format!("there is no device {number}; `--devices` sets how many there are");
+            Error::new(Status::INVALID_DEVICE, reason)
+        })
     }
 
     pub fn gpu(self) -> Result<&'static Gpu> {

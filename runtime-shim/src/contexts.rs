@@ -1,12 +1,13 @@
 //! What a `CUcontext` stands for, and which one is current on each thread.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::mem::{self, ManuallyDrop};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 use warplift_device::{Context, Device, Id};
+use warplift_gpu::DeviceCount;
 
 use crate::api;
 use crate::call::{Api, Call};
@@ -18,17 +19,21 @@ pub(crate) type ContextHandle = Handle<Arc<Slot>>;
 
 pub(crate) static SLOTS: Table<Arc<Slot>> = Table::refusing_with(Status::INVALID_CONTEXT);
 
-/// The context that the runtime uses, and that drivers of several libraries can share.
-pub(crate) static PRIMARY: LazyLock<Arc<Slot>> = LazyLock::new(|| Slot::create(State::default()));
+/// For each device, the context that the runtime uses, and that several libraries can share.
+static PRIMARIES: [OnceLock<Arc<Slot>>; DeviceCount::MAX] = [const { OnceLock::new() }; _];
 
 thread_local! {
     /// It has no destructor, so that it still works in a program's exit handlers.
     static STACK: ManuallyDrop<RefCell<SmallVec<[ContextHandle; 4]>>> = Default::default();
+
+    /// The device that the runtime takes when no context is current, if that is not the first.
+    pub(crate) static PREFERRED: Cell<Option<&'static Arc<Device>>> = const { Cell::new(None) };
 }
 
 /// The place of a context. The primary context keeps its place when it is reset.
 pub(crate) struct Slot {
     pub handle: ContextHandle,
+    pub device: &'static Arc<Device>,
     state: Mutex<State>,
 }
 
@@ -44,16 +49,10 @@ pub(crate) struct State {
     pub is_held_by_runtime: bool,
 }
 
-impl State {
-    pub fn activate(&mut self, device: &Arc<Device>) {
-        self.context.get_or_insert_with(|| Context::new(device));
-    }
-}
-
 impl Slot {
-    pub fn create(state: State) -> Arc<Slot> {
+    pub fn create(device: &'static Arc<Device>, state: State) -> Arc<Slot> {
         let id = Id::fresh();
-        let slot = Arc::new(Slot { handle: Handle::of(id), state: Mutex::new(state) });
+        let slot = Arc::new(Slot { handle: Handle::of(id), device, state: Mutex::new(state) });
         SLOTS.insert(id, slot.clone());
         slot
     }
@@ -62,8 +61,20 @@ impl Slot {
         self.state.lock()
     }
 
+    /// Its state, with a context in it.
+    pub fn activate(&self) -> MutexGuard<'_, State> {
+        let mut state = self.state();
+        state.context.get_or_insert_with(|| Context::new(self.device));
+        state
+    }
+
+    /// Starts the context, if need be, and keeps it until it is reset.
+    pub fn hold_for_runtime(&self) {
+        self.activate().is_held_by_runtime = true;
+    }
+
     pub fn is_primary(&self) -> bool {
-        self.handle == PRIMARY.handle
+        self.handle == primary(self.device).handle
     }
 
     pub fn context(&self) -> Result<Arc<Context>> {
@@ -78,10 +89,16 @@ impl Slot {
             mem::replace(&mut *state, fresh).context
         };
         if let Some(context) = context {
+            // Most contexts were never its peer.
+            all().iter().for_each(|other| _ = other.disable_peer(context.id()));
             context.close();
             api::forget_context(context.id());
         }
     }
+}
+
+pub(crate) fn primary(device: &'static Arc<Device>) -> &'static Arc<Slot> {
+    PRIMARIES[device.id().index()].get_or_init(|| Slot::create(device, State::default()))
 }
 
 fn destroyed() -> Error {
@@ -95,6 +112,11 @@ pub(crate) fn with_stack<R>(work: impl FnOnce(&mut SmallVec<[ContextHandle; 4]>)
 
 pub(crate) fn current_handle() -> Option<ContextHandle> {
     with_stack(|stack| stack.last().copied())
+}
+
+pub(crate) fn current_device() -> Option<&'static Arc<Device>> {
+    let slot = current_handle().and_then(|handle| SLOTS.find(handle));
+    slot.map(|slot| slot.device).or(PREFERRED.get())
 }
 
 /// Replaces the top of this thread's stack. Null only removes it.
@@ -112,14 +134,12 @@ pub(crate) fn current(call: Call) -> Result<Arc<Slot>> {
         (Some(handle), _) => SLOTS.find(handle).ok_or_else(destroyed)?,
         (None, Api::Driver) => Err(Error::new(Status::INVALID_CONTEXT, "no context is current"))?,
         (None, Api::Runtime) => {
-            set_current(PRIMARY.handle);
-            PRIMARY.clone()
+            set_current(primary(device).handle);
+            primary(device).clone()
         }
     };
     if call.api == Api::Runtime && slot.is_primary() {
-        let mut state = slot.state();
-        state.activate(device);
-        state.is_held_by_runtime = true;
+        slot.hold_for_runtime();
     }
     Ok(slot)
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use warplift_device::{self as device, CaptureError, CodeError, FaultKind};
+use warplift_device::{self as device, CaptureError, CodeError, FaultKind, PeerError};
 use warplift_ir::DiagnosticKind;
 
 use crate::status::Status;
@@ -68,6 +68,9 @@ impl From<device::Error> for Error {
             AlreadyRegistered => Status::ALREADY_REGISTERED,
             NotRegistered => Status::NOT_REGISTERED,
             OwnExport => Status::INVALID_CONTEXT,
+            Peer(PeerError::SameDevice) => Status::PEER_ACCESS_UNSUPPORTED,
+            Peer(PeerError::AlreadyEnabled) => Status::PEER_ACCESS_ALREADY_ENABLED,
+            Peer(PeerError::NotEnabled) => Status::PEER_ACCESS_NOT_ENABLED,
             NotFound(_) => Status::NOT_FOUND,
             NotReady => Status::NOT_READY,
             CooperativeLaunchTooLarge { .. } => Status::COOPERATIVE_LAUNCH_TOO_LARGE,

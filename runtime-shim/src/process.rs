@@ -1,4 +1,4 @@
-//! The one device of the process: its start at the first real CUDA call, forks, and exit.
+//! The devices of the process: their start at the first real CUDA call, forks, and exit.
 
 use std::env;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -18,36 +18,37 @@ use crate::takeover::clients;
 /// How long work that is in flight at exit may go on, so that its faults are still reported.
 const EXIT_GRACE: Duration = Duration::from_secs(2);
 
-static DEVICE: OnceLock<Result<Arc<Device>>> = OnceLock::new();
+static DEVICES: OnceLock<Result<Vec<Arc<Device>>>> = OnceLock::new();
 
 /// Whether this is a child forked after the start. It has the device's locks and not its threads.
 static IS_FORKED: AtomicBool = AtomicBool::new(false);
 
-/// The device, which is started if it has not been.
-pub(crate) fn start() -> Result<&'static Arc<Device>> {
+/// The devices, which are started if they have not been.
+pub(crate) fn start() -> Result<&'static [Arc<Device>]> {
     if IS_FORKED.load(Ordering::Relaxed) {
         let reason = "CUDA cannot be used in a child that was forked after its parent used it";
         return Err(Error::new(Status::NOT_INITIALIZED, reason).at(Volume::Warning));
     }
-    let device = DEVICE.get_or_init(|| {
+    let devices = DEVICES.get_or_init(|| {
         let options = options()?;
         if options.timing.is_some() {
             Err(Error::new(Status::NOT_SUPPORTED, "there is no timing model").at(Volume::Failure))?;
         }
-        let device = Device::new(options.gpu, options.threads, tier()?, CONSOLE)?;
+        let devices =
+            Device::start_all(&options.gpu, options.devices, options.threads, tier()?, CONSOLE)?;
         // SAFETY: both handlers are plain functions of a library that is never unloaded.
         unsafe {
             libc::pthread_atfork(None, None, Some(note_fork));
             libc::atexit(wind_down);
         }
-        Ok(device)
+        Ok(devices)
     });
-    device.as_ref().map_err(Error::clone)
+    devices.as_deref().map_err(Error::clone)
 }
 
-/// The device, if it has been started.
-pub(crate) fn started() -> Result<&'static Arc<Device>> {
-    DEVICE
+/// The devices, if they have been started.
+pub(crate) fn started() -> Result<&'static [Arc<Device>]> {
+    DEVICES
         .get()
         .ok_or_else(|| Error::new(Status::NOT_INITIALIZED, "cuInit has not been called"))?;
     start()
@@ -57,9 +58,15 @@ pub(crate) fn is_forked() -> bool {
     IS_FORKED.load(Ordering::Relaxed)
 }
 
-/// The GPU that the device is, or would be if it started now.
-pub(crate) fn gpu() -> Result<Gpu> {
-    started().map(|device| device.gpu().clone()).or_else(|_| Ok(options()?.gpu))
+/// How many devices there are, or would be if they started now.
+pub(crate) fn device_count() -> Result<u8> {
+    started().map(|devices| devices.len() as u8).or_else(|_| Ok(options()?.devices.get()))
+}
+
+/// The GPU that one of them is, or would be.
+pub(crate) fn gpu(number: u8) -> Result<Gpu> {
+    let first = started().map(|devices| devices[0].gpu().clone());
+    Ok(first.or_else(|_| options().map(|options| options.gpu))?.on_later_bus(number))
 }
 
 fn options() -> Result<Options> {
@@ -93,7 +100,7 @@ extern "C" fn note_fork() {
 }
 
 extern "C" fn wind_down() {
-    let Ok(device) = started() else { return };
+    let Ok([device, ..]) = started() else { return };
     if !device.prepare_for_exit(EXIT_GRACE) {
         warn(&"the program exited with work still running, which was cancelled");
     }

@@ -39,6 +39,7 @@ impl Status {
     pub const ILLEGAL_ADDRESS: Status = Status(700);
     pub const LAUNCH_OUT_OF_RESOURCES: Status = Status(701);
     pub const LAUNCH_TIMEOUT: Status = Status(702);
+    pub const PEER_ACCESS_ALREADY_ENABLED: Status = Status(704);
     pub const PEER_ACCESS_NOT_ENABLED: Status = Status(705);
     pub const CONTEXT_IS_DESTROYED: Status = Status(709);
     pub const ASSERT: Status = Status(710);

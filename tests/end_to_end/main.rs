@@ -3,6 +3,7 @@
 mod api;
 mod bad_input;
 mod demo;
+mod devices;
 mod inspect;
 mod link;
 mod preload;

@@ -1,17 +1,19 @@
 //! The owner of allocations, modules and limits, and the extent of a fault.
 
-use std::sync::Arc;
+use std::collections::hash_map::Entry;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::error::ensure;
 use crate::exec::Machine;
+use crate::memory::Grant;
 use crate::scheduler::Health;
 use crate::{
-    Device, Error, ExportedMemory, Holder, Id, Library, MemoryKind, Module, Ordering, Result,
+    Device, Error, ExportedMemory, Holder, Id, Library, MemoryKind, Module, PeerError, Result,
     Stream,
 };
 
@@ -41,10 +43,13 @@ const MAX_STACK_BYTES: u64 = 512 << 10;
 /// One user of a device.
 pub struct Context {
     id: Id,
+    pub(crate) itself: Weak<Context>,
     device: Arc<Device>,
     limits: Mutex<[u64; 6]>,
     /// The instance here of each library that has been used, by the library's id.
     modules: Mutex<FxHashMap<Id, Arc<Module>>>,
+    /// By the id of each context whose memory its kernels may use.
+    peers: Mutex<FxHashMap<Id, Grant>>,
     has_printed: AtomicBool,
     pub(crate) health: Arc<Health>,
     pub(crate) machine: Arc<Machine>,
@@ -53,11 +58,13 @@ pub struct Context {
 impl Context {
     /// An empty context on `device`.
     pub fn new(device: &Arc<Device>) -> Arc<Context> {
-        Arc::new(Context {
+        Arc::new_cyclic(|itself| Context {
             id: Id::fresh(),
+            itself: itself.clone(),
             device: device.clone(),
             limits: Mutex::new(DEFAULT_LIMITS),
             modules: Mutex::default(),
+            peers: Mutex::default(),
             has_printed: AtomicBool::new(false),
             health: Arc::default(),
             machine: Arc::new(Machine::new(
@@ -89,7 +96,8 @@ impl Context {
         self.wait_until_idle()
     }
 
-    fn wait_until_idle(&self) -> Result<()> {
+    /// The same, for a call that a capture does not forbid.
+    pub fn wait_until_idle(&self) -> Result<()> {
         let scheduler = &self.device.scheduler;
         self.textures().sweep_after(|| scheduler.wait(&scheduler.tails_of_context(&self.health)));
         self.after_waiting()
@@ -154,7 +162,7 @@ impl Context {
     /// Lets other processes map the allocation at `address`.
     pub fn export(self: &Arc<Self>, address: u64) -> Result<ExportedMemory> {
         let mut exported = Err(Error::NotReady);
-        let alone = Stream::new(self.clone(), Id::fresh(), Ordering::Exclusive);
+        let alone = Stream::exclusive(self.clone());
         alone.run_in_turn(|| exported = self.device.memory().export(address))?;
         exported
     }
@@ -163,6 +171,24 @@ impl Context {
     pub fn close_import(&self, address: u64) -> Result<()> {
         self.wait_until_idle()?;
         self.device.memory().close_import(address)
+    }
+
+    /// Lets its kernels use the memory of a context on another device.
+    pub fn enable_peer(&self, peer: &Context) -> Result<()> {
+        if peer.device.id() == self.device.id() {
+            return Err(PeerError::SameDevice.into());
+        }
+        match self.peers.lock().entry(peer.id) {
+            Entry::Occupied(_) => Err(PeerError::AlreadyEnabled)?,
+            Entry::Vacant(place) => place.insert(peer.device.memory().open_to(self.device.id())),
+        };
+        Ok(())
+    }
+
+    /// Ends that, once the work that may rely on it has ended.
+    pub fn disable_peer(&self, peer: Id) -> Result<()> {
+        let _grant = self.peers.lock().remove(&peer).ok_or(PeerError::NotEnabled)?;
+        self.wait_until_idle()
     }
 
     /// The value of a limit.
@@ -212,6 +238,7 @@ impl Context {
         let _ = self.wait_until_idle();
         self.device.captures.abandon(|lane| lane.is_in(&self.health));
         self.modules.lock().clear();
+        self.peers.lock().clear();
         self.device.memory().free_all_of(self.id);
     }
 }

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 
-use warplift_gpu::Gpu;
+use warplift_gpu::{DeviceCount, Gpu};
 use warplift_lower::Tier;
 
 use crate::graph::Captures;
@@ -23,40 +23,58 @@ pub struct Console {
     pub word_status: fn(i32) -> [&'static CStr; 2],
 }
 
+/// Which of the process's GPUs is meant, from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct DeviceId(pub(crate) u8);
+
+impl DeviceId {
+    /// Its place among them.
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+}
+
 /// One GPU.
 pub struct Device {
     gpu: Gpu,
     memory: Arc<Memory>,
     default_pool: Arc<Pool>,
-    pub(crate) scheduler: Scheduler,
-    pub(crate) captures: Captures,
+    pub(crate) scheduler: Arc<Scheduler>,
+    pub(crate) captures: Arc<Captures>,
     pub(crate) console: Console,
     pub(crate) threads: NonZeroUsize,
     pub(crate) tier: Tier,
 }
 
 impl Device {
-    /// A device that runs kernels on up to `threads` host threads, started as work needs them.
-    pub fn new(
-        gpu: Gpu,
+    /// Devices of one model. They have one address space, and run kernels on up to `threads` host
+    /// threads between them, which are started as work needs them.
+    pub fn start_all(
+        gpu: &Gpu,
+        count: DeviceCount,
         threads: NonZeroUsize,
         tier: Tier,
         console: Console,
-    ) -> Result<Arc<Device>> {
-        let memory = Arc::new(Memory::new(gpu.memory_bytes)?);
-        let default_pool = memory.create_pool(None);
-        let scheduler = Scheduler::new(threads, console.fault)?;
-        let captures = Captures::default();
-        Ok(Arc::new(Device {
-            gpu,
-            memory,
-            default_pool,
-            scheduler,
-            captures,
+    ) -> Result<Vec<Arc<Device>>> {
+        let memories = Memory::of_devices(count, gpu.memory_bytes)?;
+        let scheduler = Arc::new(Scheduler::new(threads, console.fault)?);
+        let captures = Arc::new(Captures::default());
+        let device = |memory: Memory| Device {
+            gpu: gpu.on_later_bus(memory.device().0),
+            default_pool: memory.create_pool(None),
+            memory: Arc::new(memory),
+            scheduler: scheduler.clone(),
+            captures: captures.clone(),
             console,
             threads,
             tier,
-        }))
+        };
+        Ok(memories.into_iter().map(device).map(Arc::new).collect())
+    }
+
+    /// Which one it is.
+    pub fn id(&self) -> DeviceId {
+        self.memory.device()
     }
 
     /// Its description.
@@ -74,7 +92,7 @@ impl Device {
         &self.default_pool
     }
 
-    /// Gives work in flight `grace` to end, so that its faults are heard, and then cancels it.
+    /// Gives every device's work `grace` to end, so that its faults are heard, and then cancels it.
     ///
     /// Host functions no longer start, because what they refer to may be gone. Returns whether
     /// everything ended by itself.

@@ -31,6 +31,9 @@ pub enum Error {
     /// A handle for other processes was opened by the one that made it.
     #[error("a process cannot open its own handle")]
     OwnExport,
+    /// Peer access was asked for, or given up, when that makes no sense.
+    #[error(transparent)]
+    Peer(#[from] PeerError),
     /// A module has nothing of this name.
     #[error("the module defines no `{0}`")]
     NotFound(String),
@@ -66,6 +69,18 @@ pub enum Error {
     /// A kernel faulted, now or earlier in this context.
     #[error("{}", .0.message)]
     Fault(KernelFault),
+}
+
+/// Why peer access cannot be changed.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages say it")]
+pub enum PeerError {
+    #[error("a device is not its own peer")]
+    SameDevice,
+    #[error("peer access is enabled already")]
+    AlreadyEnabled,
+    #[error("peer access was not enabled")]
+    NotEnabled,
 }
 
 /// Why device code cannot be loaded.

@@ -96,6 +96,9 @@ impl Event {
             fence.ok_or(Error::InvalidHandle("the event is untimed, or was never recorded"))
         };
         self.context.check()?;
+        if start.context.device().id() != self.context.device().id() {
+            return Err(Error::InvalidHandle("the events are on different devices"));
+        }
         let (start, end) = timed(start)?.time().zip(timed(self)?.time()).ok_or(Error::NotReady)?;
         // A difference that would be negative is zero, so one of the two always is.
         Ok(((end - start).as_secs_f32() - (start - end).as_secs_f32()) * 1e3)

@@ -1,6 +1,6 @@
 //! A GPU for the runtime and driver APIs to share: memory, modules, streams and launches.
 //!
-//! A [`Device`] owns the memory arena and the worker threads. A [`Context`] owns allocations and
+//! The [`Device`]s share a memory arena and the worker threads. A [`Context`] owns allocations and
 //! loaded modules, and is what a kernel fault spoils. A [`Stream`] orders [`Work`].
 
 mod code;
@@ -24,8 +24,8 @@ mod work;
 
 pub use code::{Code, Function, Library, LibraryKernel, Linker, Module, Scope, Setting};
 pub use context::{Context, Limit};
-pub use device::{Console, Device};
-pub use error::{CodeError, Error, Result};
+pub use device::{Console, Device, DeviceId};
+pub use error::{CodeError, Error, PeerError, Result};
 pub use event::{Event, Timing};
 pub use exec::{FaultKind, KernelFault};
 pub use graph::{CaptureError, CaptureInfo, CaptureMode, Edge, Executable, Graph, Mismatch, Node};

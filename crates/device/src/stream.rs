@@ -7,7 +7,7 @@ use crate::event::Recording;
 use crate::graph::Captures;
 use crate::scheduler::{Action, Fence, Fences, Lane, Scheduler};
 use crate::work::job;
-use crate::{Context, Error, Event, Id, MemoryKind, Node, Pool, Result, Work};
+use crate::{Context, Error, Event, Id, MemoryKind, Node, Pool, Result, Transfer, Work};
 
 /// A pageable source up to this size is set aside, so that its copy need not wait for the stream.
 const MAX_STAGED_BYTES: u64 = 1 << 20;
@@ -21,7 +21,7 @@ pub enum Ordering {
     Blocking,
     /// Neither waits.
     NonBlocking,
-    /// It and every other stream of the device wait for each other's earlier work.
+    /// It and every other stream of every device wait for each other's earlier work.
     Exclusive,
 }
 
@@ -44,6 +44,10 @@ impl Stream {
     pub fn legacy(context: Arc<Context>) -> Stream {
         let id = context.id();
         Stream::new(context, id, Ordering::Legacy)
+    }
+
+    pub(crate) fn exclusive(context: Arc<Context>) -> Stream {
+        Stream::new(context, Id::fresh(), Ordering::Exclusive)
     }
 
     /// The same stream at another priority, clamped to the device's range. Lower goes first.
@@ -99,9 +103,19 @@ impl Stream {
         self.captures().check_stream_use(&self.lane)?;
         match &work {
             Work::Copy(copy) if copy.kinds() != (DEVICE, DEVICE) => self.run_in_turn(|| copy.run()),
+            Work::Copy(copy) if self.leaves_device(copy) => {
+                Stream::exclusive(self.context.clone()).run_in_turn(|| copy.run())
+            }
             Work::Fill(fill) if fill.kind() != DEVICE => self.run_in_turn(|| fill.run()),
             _ => self.enqueue(work),
         }
+    }
+
+    /// CUDA orders a copy between devices with all the work of both.
+    fn leaves_device(&self, copy: &Transfer) -> bool {
+        let (device, (to, from, _)) = (self.context.device(), copy.geometry());
+        let mut ends = [to, from].into_iter().filter_map(|end| device.memory().find(end.address));
+        ends.any(|end| end.device != device.id())
     }
 
     /// Succeeds if all its work has ended.
@@ -161,6 +175,13 @@ impl Stream {
         let mut allocated = Vec::new();
         for node in nodes {
             match node {
+                // A graph's kernels may be on several devices.
+                Node::Work(Work::Kernel(launch)) => {
+                    let context = launch.function().live_context()?;
+                    let job = Action::Job(launch.into_job(&context)?);
+                    self.scheduler().submit(&self.lane, job, Fences::new());
+                }
+                Node::Work(Work::Record(event)) => self.record(&event),
                 Node::Work(work) => self.enqueue(work)?,
                 Node::Allocate(memory) => allocated.push_mut(memory).bring_to_life(),
                 Node::Free(address) => self.free(address)?,
@@ -186,22 +207,24 @@ impl Stream {
                 let health = self.lane.health.clone();
                 Action::Host(Box::new(move || function.call(health.check())))
             }
-            Work::Record(event) => return self.record(&event),
+            Work::Record(event) if event.context().id() != self.context.id() => {
+                return Err(Error::InvalidHandle("the event belongs to another context"));
+            }
+            Work::Record(event) => {
+                self.record(&event);
+                return Ok(());
+            }
             Work::Wait(event) => return event.fence().map(|fence| _ = self.mark(fence)),
         };
         self.scheduler().submit(&self.lane, action, Fences::new());
         Ok(())
     }
 
-    fn record(&self, event: &Event) -> Result<()> {
-        if event.context().id() != self.context.id() {
-            return Err(Error::InvalidHandle("the event belongs to another context"));
-        }
+    fn record(&self, event: &Event) {
         if let Some(announce) = event.begin_shared_recording() {
             self.scheduler().submit(&self.lane, Action::Job(announce), Fences::new());
         }
         event.set(Recording::InStream(self.mark(None)));
-        Ok(())
     }
 
     pub(crate) fn run_in_turn(&self, work: impl FnOnce()) -> Result<()> {

@@ -58,6 +58,14 @@ impl Gpu {
         self.attributes.len() == Attribute::COUNT
     }
 
+    /// The same model, so many PCI buses further on.
+    pub fn on_later_bus(&self, buses: u8) -> Gpu {
+        let mut gpu = self.clone();
+        let bus = self.attribute(Attribute::PciBusId).saturating_add(buses.into());
+        gpu.attributes.insert(Attribute::PciBusId, bus);
+        gpu
+    }
+
     /// The value of an attribute.
     pub fn attribute(&self, attribute: Attribute) -> i32 {
         self.attributes[&attribute]

@@ -3,6 +3,7 @@
 mod attribute;
 mod catalogue;
 mod costs;
+mod count;
 mod description;
 mod layer;
 mod limits;
@@ -13,6 +14,7 @@ mod occupancy;
 pub use attribute::Attribute;
 pub use catalogue::DEFAULT_GPU;
 pub use costs::{Costs, Link};
+pub use count::{BadDeviceCount, DeviceCount};
 pub use description::Gpu;
 pub use load::{DescriptionError, Draft, Provenance};
 pub use occupancy::BlockNeeds;

@@ -11,7 +11,7 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::thread;
 
-use warplift_gpu::{DEFAULT_GPU, Draft, Gpu};
+use warplift_gpu::{DEFAULT_GPU, DeviceCount, Draft, Gpu};
 
 pub use given::{BadOption, Form, Given, Setting};
 pub use output::Output;
@@ -20,6 +20,7 @@ pub use timing::{Numbers, TimingOptions};
 /// Every option, in the order of the help.
 pub const ALL: &[Setting] = &[
     THREADS,
+    DEVICES,
     GPU,
     SET,
     timing::TIMING,
@@ -40,6 +41,12 @@ const THREADS: Setting = Setting {
     help: "Host threads that run blocks; one per core by default",
 };
 
+const DEVICES: Setting = Setting {
+    name: "devices",
+    form: Form::Text("N"),
+    help: "How many GPUs the program sees; 1 by default",
+};
+
 /// The option that names the GPU.
 pub const GPU: Setting = Setting {
     name: "gpu",
@@ -57,6 +64,8 @@ const SET: Setting = Setting {
 pub struct Options {
     /// The most host threads that run blocks.
     pub threads: NonZeroUsize,
+    /// How many GPUs there are.
+    pub devices: DeviceCount,
     /// The GPU to imitate.
     pub gpu: Gpu,
     /// `None` unless launches are timed.
@@ -69,6 +78,7 @@ impl Options {
         let cores = || thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
         Ok(Options {
             threads: given.parse(THREADS, count)?.unwrap_or_else(cores),
+            devices: given.parse(DEVICES, str::parse)?.unwrap_or(DeviceCount::ONE),
             gpu: read_gpu(given)?,
             timing: TimingOptions::read(given)?,
         })

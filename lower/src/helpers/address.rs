@@ -144,7 +144,7 @@ impl Address {
         let host = match self.window.map(|index| cx.registers.header().windows[index]) {
             Some(Window { base, size }) => (address + u64::from(bytes) <= size)
                 .then(|| base + address + self.lane_offsets[lane]),
-            None => cx.memory.contains(address, bytes.into()).then_some(address),
+            None => cx.memory.allows(address, bytes.into(), self.writes).then_some(address),
         };
         let kind = match host {
             _ if !address.is_multiple_of(align.into()) => FaultKind::MisalignedAddress,

@@ -122,7 +122,7 @@ impl Lane<'_, '_> {
 
     #[inline(always)]
     pub fn global(&self, request: Request) -> Checked<Span> {
-        let is_inside = self.cx.memory.contains(request.address, request.bytes);
+        let is_inside = self.cx.memory.allows(request.address, request.bytes, request.writes);
         let Request { address, bytes, writes, .. } = request;
         let span = self.check(request, is_inside, Space::Global, address)?;
         self.cx.host.record(Event::Span { address, bytes, writes });

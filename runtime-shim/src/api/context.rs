@@ -3,7 +3,7 @@
 use warplift_device::{Context, Limit};
 
 use super::prelude::*;
-use crate::contexts::{self, ContextHandle, PRIMARY, SLOTS, Slot, State};
+use crate::contexts::{self, ContextHandle, SLOTS, Slot, State};
 
 const SCHEDULING_FLAGS: u32 = 0x7;
 const MAP_HOST_FLAG: u32 = 0x8;
@@ -21,67 +21,67 @@ fn check_flags(flags: u32) -> Result<u32> {
     Ok(flags)
 }
 
+impl Call {
+    pub(super) fn primary(self, device: Ordinal) -> Result<&'static Arc<Slot>> {
+        self.device_at(device).map(contexts::primary)
+    }
+}
+
 #[entry(cuDevicePrimaryCtxRetain)]
 fn retain_primary(call: Call, out: Out<ContextHandle>, device: Ordinal) -> Result {
-    let device = call.device_at(device)?;
-    out.set(PRIMARY.handle)?;
-    let mut state = PRIMARY.state();
-    state.activate(device);
-    state.retains += 1;
+    let primary = call.primary(device)?;
+    out.set(primary.handle)?;
+    primary.activate().retains += 1;
     Ok(())
 }
 
 #[entry(cuDevicePrimaryCtxRelease, cuDevicePrimaryCtxRelease_v2)]
 fn release_primary(call: Call, device: Ordinal) -> Result {
-    call.device_at(device)?;
-    let mut state = PRIMARY.state();
+    let primary = call.primary(device)?;
+    let mut state = primary.state();
     let not_retained = Error::new(Status::INVALID_CONTEXT, "the primary context is not retained");
     state.retains = state.retains.checked_sub(1).ok_or(not_retained)?;
     if state.retains == 0 && !state.is_held_by_runtime {
         drop(state);
-        PRIMARY.close();
+        primary.close();
     }
     Ok(())
 }
 
 #[entry(cuDevicePrimaryCtxReset, cuDevicePrimaryCtxReset_v2)]
 fn reset_primary(call: Call, device: Ordinal) -> Result {
-    call.device_at(device)?;
-    PRIMARY.close();
+    call.primary(device)?.close();
     Ok(())
 }
 
 #[entry(cudaDeviceReset, cudaThreadExit)]
 fn reset(call: Call) -> Result {
-    reset_primary(call, Ordinal::FIRST)
+    reset_primary(call, call.device()?.id().into())
 }
 
 #[entry(cuDevicePrimaryCtxGetState)]
 fn primary_state(call: Call, device: Ordinal, flags: Out<u32>, active: Out<i32>) -> Result {
-    call.device_at(device)?;
-    let state = PRIMARY.state();
+    let state = call.primary(device)?.state();
     flags.set(state.flags)?;
     active.set(state.context.is_some().into())
 }
 
 #[entry(cuDevicePrimaryCtxSetFlags, cuDevicePrimaryCtxSetFlags_v2)]
 fn set_primary_flags(call: Call, device: Ordinal, flags: u32) -> Result {
-    call.device_at(device)?;
-    PRIMARY.state().flags = check_flags(flags)?;
+    let primary = call.primary(device)?;
+    primary.state().flags = check_flags(flags)?;
     Ok(())
 }
 
 #[entry(cudaInitDevice)]
 fn init_primary(call: Call, device: Ordinal, device_flags: u32, flags: u32) -> Result {
     const DEVICE_FLAGS_ARE_VALID: u32 = 1;
-    let started = call.device_at(device)?;
+    let primary = call.primary(device)?;
     known_flags(flags, DEVICE_FLAGS_ARE_VALID)?;
     if flags == DEVICE_FLAGS_ARE_VALID {
         set_primary_flags(call, device, device_flags)?;
     }
-    let mut state = PRIMARY.state();
-    state.activate(started);
-    state.is_held_by_runtime = true;
+    primary.hold_for_runtime();
     Ok(())
 }
 
@@ -89,8 +89,10 @@ fn init_primary(call: Call, device: Ordinal, device_flags: u32, flags: u32) -> R
 fn create(call: Call, out: Out<ContextHandle>, flags: u32, device: Ordinal) -> Result {
     let (device, flags) = (call.device_at(device)?, check_flags(flags)?);
     out.set_with(|| {
-        let slot =
-            Slot::create(State { context: Some(Context::new(device)), flags, ..State::default() });
+        let slot = Slot::create(
+            device,
+            State { context: Some(Context::new(device)), flags, ..State::default() },
+        );
         contexts::with_stack(|stack| stack.push(slot.handle));
         Ok(slot.handle)
     })
@@ -139,7 +141,7 @@ fn create_with_params(
 fn destroy(call: Call, context: ContextHandle) -> Result {
     call.device()?;
     ensure(context != Handle::NULL, "the context is null")?;
-    if context == PRIMARY.handle {
+    if SLOTS.get(context)?.is_primary() {
         return Err(Error::new(Status::INVALID_CONTEXT, "the primary context can only be reset"));
     }
     SLOTS.remove(context)?.close();
@@ -199,8 +201,7 @@ fn device(call: Call, out: Out<Ordinal>) -> Result {
 
 #[entry(cuCtxGetDevice_v2)]
 fn device_of_named(call: Call, out: Out<Ordinal>, context: ContextHandle) -> Result {
-    contexts::named_or_current(call, context)?;
-    out.set(Ordinal::FIRST)
+    out.set(contexts::named_or_current(call, context)?.device.id().into())
 }
 
 #[entry(cuCtxGetId)]

@@ -148,7 +148,8 @@ fn between_devices(
     from_device: Ordinal,
     bytes: u64,
 ) -> Result {
-    between_devices_async(call, to, to_device, from, from_device, bytes, Handle::NULL)
+    call.device_at(to_device).and(call.device_at(from_device))?;
+    on_device(call, to, from, bytes)
 }
 
 #[entry(cudaMemcpyPeerAsync)]

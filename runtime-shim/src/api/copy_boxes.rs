@@ -181,19 +181,22 @@ struct PeerBox {
     extent: CudaExtent,
 }
 
+impl PeerBox {
+    fn work(self, call: Call) -> Result<Work> {
+        let PeerBox { from, from_device, to, to_device, extent } = self;
+        call.device_at(from_device).and(call.device_at(to_device))?;
+        RuntimeBox { from, to, extent, direction: Direction::ON_DEVICE }.work(call)
+    }
+}
+
 #[entry(cudaMemcpy3DPeer, ptds)]
 fn copy_peer_box(call: Call, copy: In<PeerBox>) -> Result {
-    copy_peer_box_async(call, copy, Handle::NULL)
+    call.perform(copy.get()?.work(call)?)
 }
 
 #[entry(cudaMemcpy3DPeerAsync, ptsz)]
 fn copy_peer_box_async(call: Call, copy: In<PeerBox>, stream: StreamHandle) -> Result {
-    let PeerBox { from, from_device, to, to_device, extent } = copy.get()?;
-    call.device_at(from_device).and(call.device_at(to_device))?;
-    call.submit(
-        stream,
-        RuntimeBox { from, to, extent, direction: Direction::ON_DEVICE }.work(call)?,
-    )
+    call.submit(stream, copy.get()?.work(call)?)
 }
 
 /// How the driver names the memory at one end of a copy.
@@ -294,12 +297,13 @@ impl DriverBox {
     }
 }
 
-#[entry(cuMemcpy3D_v2, ptds)]
+/// The form for peers differs only in naming a context where this has a reserved field.
+#[entry(cuMemcpy3D_v2, cuMemcpy3DPeer, ptds)]
 fn driver_copy_box(call: Call, copy: In<DriverBox>) -> Result {
     call.perform(copy.get()?.work(call)?)
 }
 
-#[entry(cuMemcpy3DAsync_v2, ptsz)]
+#[entry(cuMemcpy3DAsync_v2, cuMemcpy3DPeerAsync, ptsz)]
 fn driver_copy_box_async(call: Call, copy: In<DriverBox>, stream: StreamHandle) -> Result {
     call.submit(stream, copy.get()?.work(call)?)
 }

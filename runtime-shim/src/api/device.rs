@@ -1,15 +1,18 @@
-//! Starting the driver, and finding out about the device.
+//! Starting the driver, and finding out about the devices.
 
+use warplift_device::Device;
 use warplift_gpu::{Attribute, Gpu};
 
 use super::prelude::*;
-use crate::contexts::{self, PRIMARY};
-use crate::process;
+use crate::{contexts, process};
 
 /// The release of CUDA whose interfaces these are.
 pub(super) const CUDA_VERSION: i32 = 13000;
 
-pub(super) const UUID: [u8; 16] = *b"warplift-gpu-000";
+pub(super) fn uuid_of(index: usize) -> [u8; 16] {
+    let text = format!("warplift-gpu-{index:03}");
+    *text.as_bytes().first_chunk().expect("the text is that long")
+}
 
 #[entry(cuInit)]
 fn init(_: Call, flags: u32) -> Result {
@@ -24,8 +27,7 @@ fn version(_: Call, out: Out<i32>) -> Result {
 
 #[entry(cudaGetDeviceCount, cuDeviceGetCount)]
 fn count(call: Call, out: Out<i32>) -> Result {
-    call.device()?;
-    out.set(1)
+    out.set(call.devices()?.len() as i32)
 }
 
 #[entry(cuDeviceGet)]
@@ -36,26 +38,28 @@ fn get(call: Call, out: Out<Ordinal>, device: Ordinal) -> Result {
 
 #[entry(cudaGetDevice)]
 fn current(call: Call, out: Out<Ordinal>) -> Result {
-    get(call, out, Ordinal::FIRST)
+    out.set(call.device()?.id().into())
 }
 
+/// They are all alike.
 #[entry(cudaChooseDevice)]
 fn choose(call: Call, out: Out<Ordinal>, wanted: In<u8>) -> Result {
     wanted.get()?;
-    current(call, out)
+    get(call, out, Ordinal(0))
 }
 
 #[entry(cudaSetDevice)]
 fn select(call: Call, device: Ordinal) -> Result {
-    call.device_at(device)?;
-    contexts::set_current(PRIMARY.handle);
+    contexts::set_current(call.primary(device)?.handle);
     contexts::current(call).map(drop)
 }
 
 #[entry(cudaSetValidDevices)]
 fn set_valid(call: Call, devices: In<Ordinal>, count: i32) -> Result {
     let count = usize::try_from(count).map_err(|_| invalid("the count is negative"))?;
-    devices.array(count)?.iter().try_for_each(|&device| call.device_at(device).map(drop))
+    let devices = devices.array(count)?.iter().map(|&device| call.device_at(device));
+    contexts::PREFERRED.set(devices.collect::<Result<Vec<_>>>()?.first().copied());
+    Ok(())
 }
 
 #[entry(cuDeviceGetName)]
@@ -65,8 +69,7 @@ fn name(call: Call, out: Out<u8>, capacity: i32, device: Ordinal) -> Result {
 
 #[entry(cuDeviceGetUuid, cuDeviceGetUuid_v2)]
 fn uuid(call: Call, out: Out<[u8; 16]>, device: Ordinal) -> Result {
-    call.device_at(device)?;
-    out.set(UUID)
+    out.set(uuid_of(call.device_at(device)?.id().index()))
 }
 
 #[entry(cuDeviceTotalMem_v2)]
@@ -110,10 +113,9 @@ fn by_pci_bus_id(call: Call, out: Out<Ordinal>, id: Text) -> Result {
         Some(&[domain, bus, slot, function]) => ([domain, bus, slot], function),
         _ => return Err(invalid("the text is not a PCI bus id")),
     };
-    if (address, function) != (pci_address(call.gpu()?), 0) {
-        return Err(Error::new(Status::INVALID_DEVICE, "no device has that PCI bus id"));
-    }
-    out.set(Ordinal::FIRST)
+    let is_there = |device: &&Arc<Device>| (address, function) == (pci_address(device.gpu()), 0);
+    let missing = Error::new(Status::INVALID_DEVICE, "no device has that PCI bus id");
+    out.set(call.devices()?.iter().find(is_there).ok_or(missing)?.id().into())
 }
 
 /// With no profiler attached, these do nothing on a GPU either.

@@ -43,7 +43,8 @@ impl Call {
     /// A library's kernel, for a question that needs no current context.
     fn kernel_on(self, kernel: KernelHandle, device: Ordinal) -> Result<Arc<Function>> {
         let device = self.device_at(device)?;
-        let context = self.context().unwrap_or_else(|_| Context::new(device));
+        let current = self.context().ok().filter(|context| context.device().id() == device.id());
+        let context = current.unwrap_or_else(|| Context::new(device));
         Ok(KERNELS.get(kernel)?.function(&context)?)
     }
 }
@@ -232,5 +233,5 @@ fn kernel_parameter(
     offset: Out<u64>,
     bytes: Out<u64>,
 ) -> Result {
-    describe_parameter(&*call.kernel_on(kernel, Ordinal::FIRST)?, index, offset, bytes)
+    describe_parameter(&*call.kernel_on(kernel, call.device()?.id().into())?, index, offset, bytes)
 }

@@ -3,23 +3,17 @@
 
 use warplift_device::{MemoryKind, Ordering};
 
+use super::location::{HOST_DEVICE, Location, NO_DEVICE, Place};
 use super::memory::allocate_kind;
-use super::pointer::{self, NO_DEVICE};
+use super::pointer;
 use super::prelude::*;
 use super::stream::StreamHandle;
 
 const PAGE_BYTES: u64 = 4096;
-const HOST_DEVICE: i32 = -1;
 
 const ATTACH_GLOBAL: u32 = 1;
 const ATTACH_HOST: u32 = 2;
 const ATTACH_SINGLE: u32 = 4;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Place {
-    Device,
-    Host,
-}
 
 /// What the program has said about one page.
 #[derive(Clone, Copy, Default)]
@@ -27,43 +21,12 @@ pub(super) struct PageAdvice {
     is_read_mostly: bool,
     preferred: Option<Place>,
     last_prefetch: Option<Place>,
-    /// Whether each [`Place`] uses it.
-    accessed_by: [bool; 2],
+    /// The [`bit`] of each place that uses it.
+    accessed_by: u32,
 }
 
-/// `cudaMemLocation` and `CUmemLocation`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(C)]
-pub(super) struct Location {
-    kind: u32,
-    id: i32,
-}
-
-impl Location {
-    const DEVICE_KIND: u32 = 1;
-    const HOST_KIND: u32 = 2;
-    const LAST_HOST_KIND: u32 = 4;
-
-    /// The only device.
-    pub const DEVICE: Location = Location { kind: Location::DEVICE_KIND, id: 0 };
-
-    /// A location as CUDA gave one before 12.2.
-    fn numbered(device: Ordinal) -> Location {
-        let kind =
-            if device.0 == HOST_DEVICE { Location::HOST_KIND } else { Location::DEVICE_KIND };
-        Location { kind, id: device.0 }
-    }
-
-    fn place(self) -> Result<Place> {
-        match self.kind {
-            Location::DEVICE_KIND if self == Location::DEVICE => Ok(Place::Device),
-            Location::DEVICE_KIND => {
-                Err(Error::new(Status::INVALID_DEVICE, "there is only device 0"))
-            }
-            Location::HOST_KIND..=Location::LAST_HOST_KIND => Ok(Place::Host),
-            _ => Err(invalid("there is no such kind of location")),
-        }
-    }
+fn bit(place: Place) -> u32 {
+    1 << (Location::from(place).id - HOST_DEVICE)
 }
 
 /// Works on the advice for the pages that a range of managed memory touches.
@@ -100,7 +63,7 @@ fn attach(call: Call, stream: StreamHandle, start: Address, bytes: u64, flags: u
 #[entry(cudaMemAdvise_cuda13, cudaMemAdvise_v2, cuMemAdvise_v2)]
 fn advise(call: Call, start: Address, bytes: u64, advice: u32, location: Location) -> Result {
     let place =
-        || location.place().map_err(|error| Error::new(Status::INVALID_VALUE, error.reason));
+        || location.place(call).map_err(|error| Error::new(Status::INVALID_VALUE, error.reason));
     let change = |change: &dyn Fn(&mut PageAdvice)| {
         with_pages(call, start, bytes, |pages| pages.iter_mut().for_each(change))
     };
@@ -110,9 +73,8 @@ fn advise(call: Call, start: Address, bytes: u64, advice: u32, location: Locatio
         1 | 2 => change(&|page| page.is_read_mostly = is_set),
         3 => place().and_then(|place| change(&|page| page.preferred = Some(place))),
         4 => change(&|page| page.preferred = None),
-        5 | 6 => {
-            place().and_then(|place| change(&|page| page.accessed_by[place as usize] = is_set))
-        }
+        5 => place().and_then(|place| change(&|page| page.accessed_by |= bit(place))),
+        6 => place().and_then(|place| change(&|page| page.accessed_by &= !bit(place))),
         _ => Err(invalid("there is no such advice")),
     }
 }
@@ -139,7 +101,7 @@ fn prefetch(
 ) -> Result {
     known_flags(flags, 0)?;
     call.stream(stream)?;
-    let place = Some(to.place()?);
+    let place = Some(to.place(call)?);
     with_pages(call, start, bytes, |pages| {
         pages.iter_mut().for_each(|page| page.last_prefetch = place)
     })
@@ -176,12 +138,8 @@ fn range_attribute(
 
     let common = with_pages(call, start, bytes, |pages| pages.iter().copied().reduce(in_common))?;
     let common = common.unwrap_or_default();
-    let number = |place| match place {
-        Some(Place::Device) => 0,
-        Some(Place::Host) => HOST_DEVICE,
-        None => NO_DEVICE,
-    };
-    let kind = |place: Option<Place>| place.map_or(0, |place| place as i32 + 1);
+    let number = |place: Option<Place>| place.map_or(NO_DEVICE, |place| Location::from(place).id);
+    let kind = |place: Option<Place>| place.map_or(0, |place| Location::from(place).kind as i32);
     let count = out_bytes / size_of::<i32>();
     let is_list = which == ACCESSED_BY && count > 0 && out_bytes.is_multiple_of(size_of::<i32>());
     ensure(is_list || out_bytes == size_of::<i32>(), "the result has the wrong size")?;
@@ -192,8 +150,9 @@ fn range_attribute(
         LAST_PREFETCH | LAST_PREFETCH_ID => out.set(number(common.last_prefetch)),
         LAST_PREFETCH_TYPE => out.set(kind(common.last_prefetch)),
         ACCESSED_BY => {
-            let places = [Place::Device, Place::Host].into_iter();
-            let users = places.filter(|&place| common.accessed_by[place as usize]).map(Some);
+            let devices = call.devices()?.iter().map(|device| Place::Device(device.id()));
+            let places = devices.chain([Place::Host]);
+            let users = places.filter(|&place| common.accessed_by & bit(place) != 0).map(Some);
             out.set_all(users.chain(std::iter::repeat(None)).take(count).map(number))
         }
         _ => Err(invalid("there is no such attribute")),
@@ -205,7 +164,7 @@ fn in_common(a: PageAdvice, b: PageAdvice) -> PageAdvice {
         is_read_mostly: a.is_read_mostly && b.is_read_mostly,
         preferred: a.preferred.filter(|_| a.preferred == b.preferred),
         last_prefetch: a.last_prefetch.filter(|_| a.last_prefetch == b.last_prefetch),
-        accessed_by: [0, 1].map(|place| a.accessed_by[place] && b.accessed_by[place]),
+        accessed_by: a.accessed_by & b.accessed_by,
     }
 }
 

@@ -3,20 +3,16 @@
 use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
-use warplift_device::{Id, MAPPING_GRANULE_BYTES, PhysicalMemory, Rights};
+use warplift_device::{Device, Id, MAPPING_GRANULE_BYTES, PhysicalMemory};
 
-use super::managed::Location;
-use super::pool::{Access, PINNED_ALLOCATION, READ_WRITE_ACCESS};
+use super::location::{Access, Location, access_flags};
+use super::pool::PINNED_ALLOCATION;
 use super::prelude::*;
-use crate::console::warn;
 
 type PhysicalHandle = Handle<PhysicalMemory>;
 
 /// One element for each reference that the program holds.
 static HELD: Mutex<BTreeMap<Id, Vec<Arc<PhysicalMemory>>>> = Mutex::new(BTreeMap::new());
-
-const NO_ACCESS: u32 = 0;
-const READ_ACCESS: u32 = 1;
 
 /// `CUmemAllocationProp`.
 #[derive(Clone, Copy)]
@@ -31,17 +27,10 @@ struct Properties {
 }
 
 impl Properties {
-    const GRANTED: Properties = Properties {
-        allocation_type: PINNED_ALLOCATION,
-        handle_types: 0,
-        location: Location::DEVICE,
-        windows_metadata: Address(0),
-        wishes: 0,
-    };
-
-    fn check(self) -> Result {
+    /// Checks them, and gives the device that they name.
+    fn device(self, call: Call) -> Result<&'static Arc<Device>> {
         ensure(self.allocation_type == PINNED_ALLOCATION, "the memory must be pinned")?;
-        ensure(self.location == Location::DEVICE, "the memory must be on device 0")
+        self.location.device(call)
     }
 }
 
@@ -59,8 +48,8 @@ fn held(handle: PhysicalHandle) -> Result<Arc<PhysicalMemory>> {
 #[entry(cuMemGetAllocationGranularity)]
 fn granularity(call: Call, out: Out<u64>, properties: In<Properties>, option: u32) -> Result {
     const RECOMMENDED: u32 = 1;
-    call.device()?;
-    known_flags(option, RECOMMENDED).and(properties.get()?.check())?;
+    properties.get()?.device(call)?;
+    known_flags(option, RECOMMENDED)?;
     out.set(MAPPING_GRANULE_BYTES)
 }
 
@@ -90,8 +79,9 @@ fn create(
     properties: In<Properties>,
     flags: u64,
 ) -> Result {
-    known_flags(flags, 0).and(properties.get()?.check())?;
-    out.set_with(|| Ok(hold(call.device()?.memory().create_physical(bytes)?)))
+    known_flags(flags, 0)?;
+    let device = properties.get()?.device(call)?;
+    out.set_with(|| Ok(hold(device.memory().create_physical(bytes)?)))
 }
 
 #[entry(cuMemRetainAllocationHandle)]
@@ -111,7 +101,13 @@ fn release(_: Call, handle: PhysicalHandle) -> Result {
 
 #[entry(cuMemGetAllocationPropertiesFromHandle)]
 fn properties(_: Call, out: Out<Properties>, handle: PhysicalHandle) -> Result {
-    held(handle).and_then(|_| out.set(Properties::GRANTED))
+    out.set(Properties {
+        allocation_type: PINNED_ALLOCATION,
+        handle_types: 0,
+        location: Location::numbered(held(handle)?.device().into()),
+        windows_metadata: Address(0),
+        wishes: 0,
+    })
 }
 
 #[entry(cuMemMap)]
@@ -143,28 +139,14 @@ fn set_access(
 ) -> Result {
     let context = call.context()?;
     for access in accesses.array(count)? {
-        ensure(access.location == Location::DEVICE, "only device 0 can be given access")?;
-        let rights = match access.rights {
-            NO_ACCESS => Rights::None,
-            READ_ACCESS => Rights::Read,
-            READ_WRITE_ACCESS => Rights::ReadWrite,
-            _ => return Err(invalid("there is no such access")),
-        };
-        context.device().memory().set_rights(context.id(), start.0, bytes, rights)?;
-        if rights == Rights::Read {
-            warn(&"writes to a read-only mapping will succeed here, and would fault on a GPU");
-        }
+        let (device, rights) = access.read(call)?;
+        device.memory().set_rights(context.id(), start.0, bytes, rights)?;
     }
     Ok(())
 }
 
 #[entry(cuMemGetAccess)]
 fn access(call: Call, out: Out<u64>, from: In<Location>, address: Address) -> Result {
-    ensure(from.get()? == Location::DEVICE, "only device 0 can have access")?;
-    let access = match call.device()?.memory().mapping(address.0)?.rights {
-        Rights::None => NO_ACCESS,
-        Rights::Read => READ_ACCESS,
-        Rights::ReadWrite => READ_WRITE_ACCESS,
-    };
-    out.set(access.into())
+    let device = from.get()?.device(call)?;
+    out.set(access_flags(device.memory().mapping(address.0)?.rights(device.id())).into())
 }

@@ -1,11 +1,12 @@
 //! Allocating and freeing device memory.
 
-use warplift_device::MemoryKind;
+use warplift_device::{Context, MemoryKind};
 use warplift_gpu::Attribute;
 
 use super::copy_boxes::{CudaExtent, PitchedPointer};
 use super::pointer;
 use super::prelude::*;
+use crate::contexts;
 
 /// The runtime answers a request for no bytes with null, and the driver refuses it.
 pub(super) fn allocate_kind(call: Call, bytes: u64, kind: MemoryKind) -> Result<Address> {
@@ -22,6 +23,14 @@ pub(super) fn free_kind(call: Call, address: Address, kinds: &[MemoryKind]) -> R
     if address.0 != 0 {
         let allocation = context.device().memory().freeable(address.0)?;
         ensure(kinds.contains(&allocation.kind), "another function frees this kind of memory")?;
+        let may_use_it = |other: &Arc<Context>| {
+            other.device().id() != context.device().id()
+                && other.device().memory().reaches(address.0)
+        };
+        if call.devices()?.len() > 1 {
+            // A fault there is for that context's own calls to report.
+            contexts::all().into_iter().filter(may_use_it).for_each(|it| _ = it.wait_until_idle());
+        }
         context.free(address.0)?;
         pointer::forget_notes(allocation.id);
     }

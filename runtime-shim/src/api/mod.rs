@@ -19,6 +19,7 @@ mod legacy_launch;
 pub(crate) mod libraries;
 mod library;
 mod link;
+mod location;
 mod lookup;
 mod managed;
 mod mapping;

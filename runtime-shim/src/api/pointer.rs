@@ -5,12 +5,10 @@ use std::collections::BTreeMap;
 use parking_lot::Mutex;
 use warplift_device::{Allocation, Holder, Id, MemoryKind};
 
+use super::location::NO_DEVICE;
 use super::managed::PageAdvice;
 use super::prelude::*;
 use crate::contexts;
-
-/// The device number of memory that is on none.
-pub(super) const NO_DEVICE: i32 = -2;
 
 const UNREGISTERED_MEMORY: u32 = 0;
 const HOST_MEMORY: u32 = 1;
@@ -53,13 +51,20 @@ struct RuntimeAttributes {
 #[entry(cudaPointerGetAttributes)]
 fn runtime_attributes(call: Call, out: Out<RuntimeAttributes>, address: Address) -> Result {
     let null = Address(0);
-    let (kind, device, on_device, on_host) = match call.memory()?.find(address.0).map(|a| a.kind) {
-        None => (UNREGISTERED_MEMORY, NO_DEVICE, null, address),
-        Some(MemoryKind::Pinned) => (HOST_MEMORY, 0, address, address),
-        Some(MemoryKind::Device) => (DEVICE_MEMORY, 0, address, null),
-        Some(MemoryKind::Managed) => (MANAGED_MEMORY, 0, address, address),
+    let memory = call.memory()?;
+    let found = memory.find(address.0);
+    let (kind, on_host) = match found.map(|allocation| allocation.kind) {
+        None => (UNREGISTERED_MEMORY, address),
+        Some(MemoryKind::Pinned) => (HOST_MEMORY, address),
+        Some(MemoryKind::Device) => (DEVICE_MEMORY, null),
+        Some(MemoryKind::Managed) => (MANAGED_MEMORY, address),
     };
-    out.set(RuntimeAttributes { kind, device, on_device, on_host })
+    let on_device = if found.is_some() && memory.reaches(address.0) { address } else { null };
+    out.set(RuntimeAttributes { kind, device: device_of(found), on_device, on_host })
+}
+
+fn device_of(found: Option<Allocation>) -> i32 {
+    found.map_or(NO_DEVICE, |allocation| Ordinal::from(allocation.device).0)
 }
 
 const CONTEXT: u32 = 1;
@@ -98,7 +103,7 @@ fn write_attribute(
         SYNC_MEMOPS => int(&|a| with_notes(&a, |notes| notes.has_blocking_copies).into()),
         BUFFER_ID => long(&|a| a.id.0),
         IS_MANAGED => int(&|a| (a.kind == MemoryKind::Managed).into()),
-        DEVICE_ORDINAL => out.cast().set(found.map_or(NO_DEVICE, |_| 0)),
+        DEVICE_ORDINAL => out.cast().set(device_of(found)),
         RANGE_START => long(&|a| a.start),
         RANGE_SIZE => long(&|a| a.bytes),
         IS_MAPPED => int(&|_| 1),

@@ -1,9 +1,10 @@
 //! Stream-ordered allocation, and its pools.
 
 use parking_lot::Mutex;
-use warplift_device::{Id, Pool};
+use warplift_device::{Device, DeviceId, Id, Pool, Rights};
+use warplift_gpu::DeviceCount;
 
-use super::managed::Location;
+use super::location::{Access, Location, access_flags};
 use super::prelude::*;
 use super::stream::StreamHandle;
 
@@ -12,8 +13,8 @@ type PoolHandle = Handle<Arc<Pool>>;
 /// The pools that the program has made.
 static POOLS: Table<Arc<Pool>> = Table::refusing_with(Status::INVALID_VALUE);
 
-/// The pool that has taken the default pool's place.
-static CURRENT: Mutex<Option<Arc<Pool>>> = Mutex::new(None);
+/// For each device, the pool that has taken the default pool's place.
+static CURRENT: Mutex<[Option<Arc<Pool>>; DeviceCount::MAX]> = Mutex::new([const { None }; _]);
 
 /// The kinds of reuse across streams that the program has forbidden. We never do any of them.
 static FORBIDDEN_REUSE: Mutex<Vec<(Id, u32)>> = Mutex::new(Vec::new());
@@ -26,7 +27,6 @@ const USED: u32 = 7;
 const USED_PEAK: u32 = 8;
 
 pub(super) const PINNED_ALLOCATION: u32 = 1;
-pub(super) const READ_WRITE_ACCESS: u32 = 3;
 
 /// `cudaMemPoolProps` and `CUmemPoolProps`.
 #[derive(Clone, Copy)]
@@ -41,47 +41,41 @@ pub(super) struct PoolProperties {
 }
 
 impl PoolProperties {
-    /// Those of the default pool.
-    pub const DEFAULT: PoolProperties = PoolProperties {
-        allocation_type: PINNED_ALLOCATION,
-        handle_types: 0,
-        location: Location::DEVICE,
-        windows_security: Address(0),
-        max_bytes: 0,
-        reserved: [0; 56],
-    };
+    /// Those of a device's default pool.
+    pub fn of(device: DeviceId) -> PoolProperties {
+        PoolProperties {
+            allocation_type: PINNED_ALLOCATION,
+            handle_types: 0,
+            location: Location::numbered(device.into()),
+            windows_security: Address(0),
+            max_bytes: 0,
+            reserved: [0; 56],
+        }
+    }
 
-    pub fn check(&self) -> Result {
+    /// Checks them, and gives the device that they name.
+    pub fn device(&self, call: Call) -> Result<&'static Arc<Device>> {
         ensure(self.allocation_type == PINNED_ALLOCATION, "a pool's memory must be pinned")?;
-        ensure(self.location == Location::DEVICE, "a pool must be on device 0")?;
         if self.handle_types != 0 {
             return Err(unsupported("pools that are shared between processes"));
         }
-        Ok(())
+        self.location.device(call)
     }
 }
 
-/// `cudaMemAccessDesc` and `CUmemAccessDesc`.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub(super) struct Access {
-    pub location: Location,
-    pub rights: u32,
-}
-
 fn pool(call: Call, handle: PoolHandle) -> Result<Arc<Pool>> {
-    let default = call.device()?.default_pool();
-    if handle == Handle::of(default.id()) { Ok(default.clone()) } else { POOLS.get(handle) }
+    let mut defaults = call.devices()?.iter().map(|device| device.default_pool());
+    let default = defaults.find(|pool| handle == Handle::of(pool.id()));
+    default.map_or_else(|| POOLS.get(handle), |pool| Ok(pool.clone()))
 }
 
-fn current(call: Call) -> Result<PoolHandle> {
-    let default = call.device()?.default_pool();
-    Ok(Handle::of(CURRENT.lock().as_ref().unwrap_or(default).id()))
+fn current(device: &Device) -> PoolHandle {
+    Handle::of(CURRENT.lock()[device.id().index()].as_ref().unwrap_or(device.default_pool()).id())
 }
 
 #[entry(cudaMallocAsync, cuMemAllocAsync, ptsz)]
 fn allocate(call: Call, out: Out<Address>, bytes: u64, stream: StreamHandle) -> Result {
-    allocate_from(call, out, bytes, current(call)?, stream)
+    allocate_from(call, out, bytes, current(call.stream(stream)?.context().device()), stream)
 }
 
 #[entry(cudaMallocFromPoolAsync, cuMemAllocFromPoolAsync, ptsz)]
@@ -109,32 +103,33 @@ fn get_default(call: Call, out: Out<PoolHandle>, device: Ordinal) -> Result {
 
 #[entry(cudaDeviceGetMemPool, cuDeviceGetMemPool)]
 fn get_current(call: Call, out: Out<PoolHandle>, device: Ordinal) -> Result {
-    call.device_at(device)?;
-    out.set(current(call)?)
+    out.set(current(call.device_at(device)?))
 }
 
 #[entry(cudaDeviceSetMemPool, cuDeviceSetMemPool)]
 fn set_current(call: Call, device: Ordinal, handle: PoolHandle) -> Result {
-    call.device_at(device)?;
-    *CURRENT.lock() = Some(pool(call, handle)?);
+    let (device, pool) = (call.device_at(device)?.id(), pool(call, handle)?);
+    ensure(pool.device() == device, "the pool is on another device")?;
+    CURRENT.lock()[device.index()] = Some(pool);
     Ok(())
 }
 
 #[entry(cudaMemPoolCreate, cuMemPoolCreate)]
 fn create(call: Call, out: Out<PoolHandle>, properties: In<PoolProperties>) -> Result {
     let properties = properties.get()?;
-    properties.check()?;
+    let device = properties.device(call)?;
     out.set_with(|| {
         let max_bytes = Some(properties.max_bytes).filter(|&bytes| bytes != 0);
-        let pool = call.device()?.memory().create_pool(max_bytes);
+        let pool = device.memory().create_pool(max_bytes);
         Ok(POOLS.insert(pool.id(), pool))
     })
 }
 
 #[entry(cudaMemPoolDestroy, cuMemPoolDestroy)]
 fn destroy(_: Call, handle: PoolHandle) -> Result {
-    let id = POOLS.remove(handle)?.id();
-    CURRENT.lock().take_if(|current| current.id() == id);
+    let pool = POOLS.remove(handle)?;
+    let id = pool.id();
+    CURRENT.lock()[pool.device().index()].take_if(|current| current.id() == id);
     FORBIDDEN_REUSE.lock().retain(|&(pool, _)| pool != id);
     Ok(())
 }
@@ -181,14 +176,16 @@ fn set_attribute(call: Call, handle: PoolHandle, which: u32, value: In<u64>) -> 
 
 #[entry(cudaMemPoolGetAccess, cuMemPoolGetAccess)]
 fn access(call: Call, out: Out<u32>, handle: PoolHandle, from: In<Location>) -> Result {
-    pool(call, handle)?;
-    ensure(from.get()? == Location::DEVICE, "only device 0 can use a pool")?;
-    out.set(READ_WRITE_ACCESS)
+    let is_open = pool(call, handle)?.is_open_to(from.get()?.device(call)?.id());
+    out.set(access_flags(if is_open { Rights::ReadWrite } else { Rights::None }))
 }
 
 #[entry(cudaMemPoolSetAccess, cuMemPoolSetAccess)]
 fn set_access(call: Call, handle: PoolHandle, accesses: In<Access>, count: usize) -> Result {
-    pool(call, handle)?;
-    let is_as_before = |a: &Access| a.location == Location::DEVICE && a.rights == READ_WRITE_ACCESS;
-    ensure(accesses.array(count)?.iter().all(is_as_before), "a pool's own device keeps full access")
+    let pool = pool(call, handle)?;
+    accesses.array(count)?.iter().try_for_each(|access| {
+        let (device, rights) = access.read(call)?;
+        ensure(rights != Rights::Read, "a pool cannot be read-only")?;
+        Ok(pool.set_open_to(device.id(), rights == Rights::ReadWrite)?)
+    })
 }

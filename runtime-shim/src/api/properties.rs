@@ -4,7 +4,7 @@ use warplift_gpu::Attribute::{self, *};
 use warplift_gpu::Gpu;
 
 use self::Fields::*;
-use super::device::UUID;
+use super::device::uuid_of;
 use super::prelude::*;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -89,13 +89,13 @@ const LAYOUT: &[Fields] = &[
     IntsIn13(&[HostNumaMultinodeIpcSupported]),
 ];
 
-fn encode(gpu: &Gpu, release: Release) -> Vec<u8> {
+fn encode(gpu: &Gpu, uuid: [u8; 16], release: Release) -> Vec<u8> {
     const NAME_BYTES: usize = 256;
     // A LUID and its node mask mean something only on Windows.
     const LUID_BYTES: usize = 16;
     let mut bytes: Vec<u8> = gpu.name.bytes().take(NAME_BYTES - 1).collect();
     bytes.resize(NAME_BYTES, 0);
-    bytes.extend(UUID.into_iter().chain([0; LUID_BYTES]).chain(gpu.memory_bytes.to_le_bytes()));
+    bytes.extend(uuid.into_iter().chain([0; LUID_BYTES]).chain(gpu.memory_bytes.to_le_bytes()));
     for fields in LAYOUT {
         match (fields, release) {
             (Ints(run), _)
@@ -119,12 +119,14 @@ fn encode(gpu: &Gpu, release: Release) -> Vec<u8> {
 
 #[entry(cudaGetDeviceProperties)]
 fn properties(call: Call, out: Out<u8>, device: Ordinal) -> Result {
-    out.set_all(encode(call.device_at(device)?.gpu(), Release::Cuda13))
+    let device = call.device_at(device)?;
+    out.set_all(encode(device.gpu(), uuid_of(device.id().index()), Release::Cuda13))
 }
 
 #[entry(cudaGetDeviceProperties_v2)]
 fn properties_in_12(call: Call, out: Out<u8>, device: Ordinal) -> Result {
-    out.set_all(encode(call.device_at(device)?.gpu(), Release::Cuda12))
+    let device = call.device_at(device)?;
+    out.set_all(encode(device.gpu(), uuid_of(device.id().index()), Release::Cuda12))
 }
 
 #[cfg(test)]
@@ -133,7 +135,8 @@ mod tests {
 
     #[test]
     fn the_layouts_have_the_sizes_of_the_headers_and_part_at_the_clock_rate() {
-        let [old, new] = [Release::Cuda12, Release::Cuda13].map(|at| encode(&Gpu::h100(), at));
+        let [old, new] =
+            [Release::Cuda12, Release::Cuda13].map(|at| encode(&Gpu::h100(), [0; _], at));
         assert_eq!((old.len(), new.len()), (1032, 1008));
         assert_eq!(old[..348], new[..348]);
         assert_eq!(old[348..352], 1_980_000i32.to_le_bytes());

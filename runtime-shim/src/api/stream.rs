@@ -118,8 +118,7 @@ fn id(call: Call, stream: StreamHandle, out: Out<u64>) -> Result {
 
 #[entry(cudaStreamGetDevice, cuStreamGetDevice, ptsz)]
 fn device(call: Call, stream: StreamHandle, out: Out<Ordinal>) -> Result {
-    call.stream(stream)?;
-    out.set(Ordinal::FIRST)
+    out.set(call.stream(stream)?.context().device().id().into())
 }
 
 #[entry(cuStreamGetCtx, ptsz)]

@@ -13,7 +13,7 @@ use super::library::c_name;
 use super::module::Instance;
 use crate::error::ensure;
 use crate::launch::volume;
-use crate::{Error, Id, Library, Result};
+use crate::{Context, Error, Id, Library, Result};
 
 /// Only ptxas knows how many registers a kernel needs. This is the most that limits no occupancy.
 const ASSUMED_REGISTERS: u32 = 32;
@@ -48,7 +48,7 @@ pub(super) type Settings = Mutex<[Option<i32>; 7]>;
 pub enum Scope {
     /// To this function, in place of the library's.
     Function,
-    /// To this kernel in every context, even after a reset.
+    /// To this kernel in every context of the device, even after a reset.
     Library,
 }
 
@@ -70,7 +70,7 @@ impl Function {
             name: c_name(&instance.image.program.module().functions[entry.index()].name),
             kernel: OnceLock::new(),
             own_settings: Settings::default(),
-            library_settings: instance.library.settings(entry),
+            library_settings: instance.library.settings(entry, instance.device),
             instance,
             entry,
         }
@@ -89,6 +89,10 @@ impl Function {
     /// The id of its context.
     pub fn context(&self) -> Id {
         self.instance.context
+    }
+
+    pub(crate) fn live_context(&self) -> Result<Arc<Context>> {
+        self.instance.owner.upgrade().ok_or(Error::InvalidHandle("the kernel's context has ended"))
     }
 
     /// The library that its module is an instance of.

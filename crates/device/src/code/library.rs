@@ -10,7 +10,7 @@ use warplift_ir::FunctionId;
 
 use super::function::Settings;
 use super::variables::ManagedVariables;
-use crate::{Code, Context, Error, Function, Id, Result};
+use crate::{Code, Context, DeviceId, Error, Function, Id, Result};
 
 type Loader = Box<dyn Fn(&Gpu) -> Result<Code> + Send + Sync>;
 
@@ -19,8 +19,8 @@ pub struct Library {
     id: Id,
     loader: Loader,
     contents: OnceLock<Result<Contents>>,
-    /// What is set for each kernel in every context.
-    settings: Mutex<FxHashMap<FunctionId, Arc<Settings>>>,
+    /// What is set for each kernel in every context of a device.
+    settings: Mutex<FxHashMap<(FunctionId, DeviceId), Arc<Settings>>>,
     pub(super) managed: ManagedVariables,
 }
 
@@ -73,8 +73,8 @@ impl Library {
         contents.as_ref().map_err(Error::clone)
     }
 
-    pub(super) fn settings(&self, kernel: FunctionId) -> Arc<Settings> {
-        self.settings.lock().entry(kernel).or_default().clone()
+    pub(super) fn settings(&self, kernel: FunctionId, device: DeviceId) -> Arc<Settings> {
+        self.settings.lock().entry((kernel, device)).or_default().clone()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -10,7 +10,7 @@ use warplift_ir::{FunctionId, FunctionKind};
 use warplift_lower::Image;
 
 use super::variables::Variables;
-use crate::{Context, Error, Function, Id, Library, Result};
+use crate::{Context, DeviceId, Error, Function, Id, Library, Result};
 
 /// Loaded code, with its own variables.
 pub struct Module {
@@ -23,6 +23,8 @@ pub struct Module {
 pub(super) struct Instance {
     pub id: Id,
     pub context: Id,
+    pub owner: Weak<Context>,
+    pub device: DeviceId,
     pub library: Arc<Library>,
     pub image: Arc<Image>,
     variables: Variables,
@@ -37,6 +39,8 @@ impl Module {
         let instance = Instance {
             id: Id::fresh(),
             context: context.id(),
+            owner: context.itself.clone(),
+            device: context.device().id(),
             library: library.clone(),
             image: Arc::new(Image { program, addresses, constant_bank }),
             variables,

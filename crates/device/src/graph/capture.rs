@@ -71,7 +71,7 @@ pub struct CaptureInfo {
     pub is_spoiled: bool,
 }
 
-/// The captures under way on a device.
+/// The captures under way, on any device.
 #[derive(Default)]
 pub(crate) struct Captures(Mutex<Vec<Capture>>);
 

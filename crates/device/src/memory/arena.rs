@@ -10,11 +10,10 @@ use std::{fs, io, slice};
 
 use warplift_lower::{MemoryMap, PAGE_BYTES};
 
-use crate::{Error, Result};
+use crate::{DeviceId, Error, Result};
 
 /// Above AddressSanitizer's shadow and below its heap. An H100's driver grants it too.
 const BASE: u64 = 0x2000_0000_0000;
-const BYTES: u64 = 1 << 40;
 
 const READ_WRITE: libc::c_int = libc::PROT_READ | libc::PROT_WRITE;
 const PRIVATE: libc::c_int = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
@@ -24,39 +23,51 @@ const KEPT_BACK_BYTES: u64 = 256 << 20;
 
 /// Address space that is always readable and writable, and costs memory only where it is touched.
 pub(super) struct Arena {
-    mapping: Range<u64>,
-    pub map: Arc<MemoryMap>,
+    usable: Range<u64>,
+    /// What each device's kernels may touch.
+    pub maps: Vec<Arc<MemoryMap>>,
+    /// The most that one device holds.
+    pub device_capacity: u64,
     capacity: u64,
     used: AtomicU64,
 }
 
 impl Arena {
-    pub fn reserve(device_bytes: u64) -> Result<Arena> {
+    pub fn reserve(usable_bytes: u64, devices: u8, device_bytes: u64) -> Result<Arena> {
         // Generated code may touch a little either side of a valid page, hence the margins.
-        let bytes = BYTES + 3 * PAGE_BYTES;
+        let bytes = usable_bytes + 3 * PAGE_BYTES;
         let hint = (BASE - PAGE_BYTES) as *mut libc::c_void;
         // SAFETY: without MAP_FIXED, a new mapping replaces nothing.
         let start = unsafe { libc::mmap(hint, bytes as usize, READ_WRITE, PRIVATE, -1, 0) };
         if start == libc::MAP_FAILED {
             return Err(Error::HostRefused(format!(
-                "cannot reserve 1 TiB of address space for device memory: {}; remove any \
+                "cannot reserve {} GiB of address space for device memory: {}; remove any \
                  `ulimit -v`, and do not set vm.overcommit_memory to 2",
+                usable_bytes >> 30,
                 io::Error::last_os_error()
             )));
         }
         let mapping = start as u64..start as u64 + bytes;
         advise(&mapping, libc::MADV_HUGEPAGE);
         advise(&mapping, libc::MADV_DONTDUMP);
+        let first = mapping.start.next_multiple_of(PAGE_BYTES) + PAGE_BYTES;
+        let usable = first..first + usable_bytes;
+        let total_bytes = device_bytes.saturating_mul(devices.into());
         Ok(Arena {
-            map: Arc::new(MemoryMap::new(usable(&mapping))),
-            mapping,
-            capacity: device_bytes.min(host_bytes_available()).saturating_sub(KEPT_BACK_BYTES),
+            maps: (0..devices).map(|_| Arc::new(MemoryMap::new(usable.clone()))).collect(),
+            usable,
+            device_capacity: device_bytes.saturating_sub(KEPT_BACK_BYTES),
+            capacity: total_bytes.min(host_bytes_available()).saturating_sub(KEPT_BACK_BYTES),
             used: AtomicU64::new(0),
         })
     }
 
     pub fn range(&self) -> Range<u64> {
-        usable(&self.mapping)
+        self.usable.clone()
+    }
+
+    pub fn map(&self, device: DeviceId) -> &Arc<MemoryMap> {
+        &self.maps[device.index()]
     }
 
     pub fn free_bytes(&self) -> u64 {
@@ -126,11 +137,6 @@ pub(super) fn is_host_memory(range: &Range<u64>) -> bool {
     let start = range.start / HOST_PAGE_BYTES * HOST_PAGE_BYTES;
     // SAFETY: an asynchronous `msync` only checks its arguments.
     unsafe { libc::msync(start as *mut _, (range.end - start) as usize, libc::MS_ASYNC) == 0 }
-}
-
-fn usable(mapping: &Range<u64>) -> Range<u64> {
-    let start = mapping.start.next_multiple_of(PAGE_BYTES) + PAGE_BYTES;
-    start..start + BYTES
 }
 
 /// Advice that the host is free to ignore.

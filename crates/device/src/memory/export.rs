@@ -1,7 +1,10 @@
 //! Device memory that other processes map.
 
+use std::sync::Arc;
+
 use warplift_lower::PAGE_BYTES;
 
+use super::heap::Heap;
 use super::{Allocation, Entry, Holder, Memory, MemoryKind};
 use crate::{Error, Id, Result, SharedFile};
 
@@ -37,9 +40,15 @@ impl Memory {
         let found = self
             .find(address)
             .filter(|it| (it.kind, it.holder) == (MemoryKind::Device, Holder::Program));
-        let found = found.ok_or(Error::InvalidValue("only plain device memory can be exported"))?;
-        let (file, offset) = self.device_heap.share(found.start..found.end())?;
+        let heap = found.and_then(|found| self.heap_of(found.start));
+        let refusal = Error::InvalidValue("only plain device memory can be exported");
+        let (found, heap) = found.zip(heap).ok_or(refusal)?;
+        let (file, offset) = heap.share(found.start..found.end())?;
         Ok(ExportedMemory { file, offset, bytes: found.bytes, allocation: found.id.0 })
+    }
+
+    fn heap_of(&self, start: u64) -> Option<Arc<Heap>> {
+        Some(self.entries.read().get(&start)?.block.as_ref()?.heap().clone())
     }
 
     /// Maps another process's allocation, or counts one more reference to it.
@@ -54,7 +63,7 @@ impl Memory {
         let start = self.reserve(bytes, 0)?;
         self.arena.back_with(&(start..start + bytes), Some((&file, offset)))?;
         // SAFETY: the pages are in the arena, which stays readable and writable for good.
-        unsafe { self.map().map(start..start + bytes) };
+        self.arena.maps.iter().for_each(|map| unsafe { map.map(start..start + bytes) });
 
         let (address, kind, holder) =
             (start + source.offset - offset, MemoryKind::Device, Holder::Mapping);
@@ -65,6 +74,7 @@ impl Memory {
             kind,
             holder,
             context,
+            device: self.device,
         };
         self.entries.write().insert(address, Entry { allocation, block: None });
         imports.push(Import { source, address, references: 1 });
@@ -83,7 +93,7 @@ impl Memory {
         let (_, bytes) = imports.remove(index).source.pages().unwrap_or_default();
         let start = address / PAGE_BYTES * PAGE_BYTES;
         self.take(address)?;
-        self.map().unmap(start..start + bytes);
+        self.arena.maps.iter().for_each(|map| map.unmap(start..start + bytes));
         self.arena.back_with(&(start..start + bytes), None)?;
         self.unreserve(start, bytes)
     }

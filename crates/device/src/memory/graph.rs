@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Holder, Memory, MemoryKind};
 use crate::error::ensure;
-use crate::{Id, Result};
+use crate::{DeviceId, Id, Result};
 
 /// Memory whose address is the same in every launch, so it is held for as long as its node exists.
 pub struct GraphMemory {
@@ -17,6 +17,11 @@ impl GraphMemory {
     /// Its addresses.
     pub fn range(&self) -> Range<u64> {
         self.range.clone()
+    }
+
+    /// The device that it is on.
+    pub fn device(&self) -> DeviceId {
+        self.memory.device
     }
 
     pub(crate) fn bring_to_life(&self) {

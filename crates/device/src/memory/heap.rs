@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use warplift_lower::PAGE_BYTES;
+use warplift_lower::{MemoryMap, PAGE_BYTES};
 
 use super::arena::Arena;
 use super::ranges::FreeRanges;
-use crate::{Error, Result, SharedFile, shared_file};
+use crate::{DeviceId, Error, Result, SharedFile, shared_file};
 
 /// As on an H100, every block is aligned to this.
 const GRANULE_BYTES: u64 = 512;
@@ -26,12 +26,17 @@ const RETAINED_BYTES: u64 = 64 << 20;
 pub(super) struct Heap {
     arena: Arc<Arena>,
     range: Range<u64>,
+    pub owner: Option<DeviceId>,
+    capacity: u64,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
     free: FreeRanges,
+    used: u64,
+    /// For each device, how many reasons it has to see the heap's pages.
+    viewers: Vec<u32>,
     blocks_in_page: FxHashMap<u64, u32>,
     /// A sparse image of the whole heap, which holds the pages that other processes may map.
     file: Option<File>,
@@ -44,10 +49,20 @@ pub struct Block {
     range: Range<u64>,
 }
 
+/// Lets a device's kernels use a heap of another's, until this is dropped.
+pub(crate) struct Grant {
+    heap: Arc<Heap>,
+    pub device: DeviceId,
+}
+
 impl Heap {
-    pub fn new(arena: &Arc<Arena>, range: Range<u64>) -> Arc<Heap> {
-        let state = State { free: FreeRanges::new(range.clone()), ..State::default() };
-        Arc::new(Heap { arena: arena.clone(), range, state: Mutex::new(state) })
+    /// A heap that is `owner`'s alone, or else that every device sees.
+    pub fn new(arena: &Arc<Arena>, range: Range<u64>, owner: Option<DeviceId>) -> Arc<Heap> {
+        let sees_it = |index| owner.is_none_or(|owner| owner.index() == index).into();
+        let viewers = (0..arena.maps.len()).map(sees_it).collect();
+        let state = State { free: FreeRanges::new(range.clone()), viewers, ..State::default() };
+        let capacity = owner.map_or(u64::MAX, |_| arena.device_capacity);
+        Arc::new(Heap { arena: arena.clone(), range, owner, capacity, state: Mutex::new(state) })
     }
 
     /// The size of the block that serves a request for `bytes`.
@@ -61,10 +76,12 @@ impl Heap {
         let align = align.max(if size > SMALL_BYTES { PAGE_BYTES } else { GRANULE_BYTES });
         self.arena.charge(size)?;
         let mut state = self.state.lock();
-        let Some(range) = state.free.take(size, align) else {
+        let has_room = size <= self.capacity - state.used;
+        let Some(range) = has_room.then(|| state.free.take(size, align)).flatten() else {
             self.arena.refund(size);
             return Err(Error::OutOfMemory(bytes));
         };
+        state.used += size;
         let is_first_in = |page: &Range<u64>| {
             let blocks = state.blocks_in_page.entry(page.start).or_default();
             *blocks += 1;
@@ -72,9 +89,27 @@ impl Heap {
         };
         if let Some(pages) = span(pages_of(&range).filter(is_first_in)) {
             // SAFETY: the pages are in the arena, which stays readable and writable for good.
-            unsafe { self.arena.map.map(pages) };
+            self.maps(&state).for_each(|map| unsafe { map.map(pages.clone()) });
         }
         Ok(Block { heap: self.clone(), range })
+    }
+
+    pub fn free_bytes(&self) -> u64 {
+        (self.capacity - self.state.lock().used).min(self.arena.free_bytes())
+    }
+
+    pub fn open_to(self: &Arc<Self>, device: DeviceId) -> Grant {
+        let mut state = self.state.lock();
+        state.viewers[device.index()] += 1;
+        // SAFETY: as in `allocate`.
+        state.runs().into_iter().for_each(|pages| unsafe { self.arena.map(device).map(pages) });
+        Grant { heap: self.clone(), device }
+    }
+
+    /// The maps of the devices that see it.
+    fn maps<'a>(&'a self, state: &'a State) -> impl Iterator<Item = &'a MemoryMap> {
+        let maps = self.arena.maps.iter().zip(&state.viewers);
+        maps.filter_map(|(map, &reasons)| (reasons > 0).then_some(&**map))
     }
 
     /// Moves the pages of a block to the heap's file, and gives that with the block's offset.
@@ -103,7 +138,7 @@ impl Heap {
             *blocks == 0
         };
         if let Some(pages) = span(pages_of(&range).filter(was_last_in)) {
-            self.arena.map.unmap(pages.clone());
+            self.maps(&state).for_each(|map| map.unmap(pages.clone()));
             for start in state.pages_in_file.extract_if(pages.clone(), |_| true) {
                 self.arena.detach_from_file(&(start..start + PAGE_BYTES));
             }
@@ -113,7 +148,30 @@ impl Heap {
             }
         }
         self.arena.refund(range.end - range.start);
+        state.used -= range.end - range.start;
         state.free.give_back(range);
+    }
+}
+
+impl State {
+    /// The runs of pages that have blocks.
+    fn runs(&self) -> Vec<Range<u64>> {
+        let used = self.blocks_in_page.iter().filter(|&(_, &blocks)| blocks > 0);
+        let mut pages: Vec<u64> = used.map(|(&page, _)| page).collect();
+        pages.sort_unstable();
+        let runs = pages.chunk_by(|page, next| page + PAGE_BYTES == *next);
+        runs.map(|run| run[0]..run[0] + run.len() as u64 * PAGE_BYTES).collect()
+    }
+}
+
+impl Drop for Grant {
+    fn drop(&mut self) {
+        let mut state = self.heap.state.lock();
+        state.viewers[self.device.index()] -= 1;
+        if state.viewers[self.device.index()] == 0 {
+            let map = self.heap.arena.map(self.device);
+            state.runs().into_iter().for_each(|pages| map.unmap(pages));
+        }
     }
 }
 
@@ -131,6 +189,14 @@ impl Block {
     /// Where it starts.
     pub fn address(&self) -> u64 {
         self.range.start
+    }
+
+    pub(super) fn owner(&self) -> Option<DeviceId> {
+        self.heap.owner
+    }
+
+    pub(super) fn heap(&self) -> &Arc<Heap> {
+        &self.heap
     }
 
     pub(super) fn bytes(&self) -> u64 {

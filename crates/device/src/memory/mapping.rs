@@ -5,13 +5,14 @@ use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
 
-use warplift_lower::PAGE_BYTES;
+use warplift_gpu::DeviceCount;
+use warplift_lower::{MemoryMap, PAGE_BYTES};
 
 use super::arena::Arena;
 use super::ranges::FreeRanges;
 use super::{Allocation, Entry, Holder, Memory, MemoryKind};
 use crate::error::ensure;
-use crate::{Error, Id, Result, shared_file};
+use crate::{DeviceId, Error, Id, Result, shared_file};
 
 /// The unit of reserving, creating and mapping.
 pub const MAPPING_GRANULE_BYTES: u64 = PAGE_BYTES;
@@ -19,6 +20,7 @@ pub const MAPPING_GRANULE_BYTES: u64 = PAGE_BYTES;
 /// Memory with no address of its own. It lasts while it is held or mapped.
 pub struct PhysicalMemory {
     id: Id,
+    device: DeviceId,
     arena: Arc<Arena>,
     file: File,
     bytes: u64,
@@ -29,6 +31,11 @@ impl PhysicalMemory {
     pub fn id(&self) -> Id {
         self.id
     }
+
+    /// The device that it is on.
+    pub fn device(&self) -> DeviceId {
+        self.device
+    }
 }
 
 impl Drop for PhysicalMemory {
@@ -37,12 +44,12 @@ impl Drop for PhysicalMemory {
     }
 }
 
-/// What the device may do with a mapping.
+/// What a device may do with a mapping.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rights {
     /// Nothing, as at first.
     None,
-    /// Read it. Writes are not caught: a page is either valid for kernels or not.
+    /// Read it.
     Read,
     /// Read and write it.
     ReadWrite,
@@ -53,9 +60,35 @@ pub enum Rights {
 pub struct Mapping {
     /// What is mapped.
     pub physical: Arc<PhysicalMemory>,
-    /// What the device may do with it.
-    pub rights: Rights,
+    rights: [Rights; DeviceCount::MAX],
     range: Range<u64>,
+}
+
+impl Mapping {
+    /// What a device may do with it.
+    pub fn rights(&self, device: DeviceId) -> Rights {
+        self.rights[device.index()]
+    }
+
+    /// Changes what the kernels of one device may do, in its map.
+    fn change(&mut self, device: usize, map: &MemoryMap, rights: Rights) {
+        let old = std::mem::replace(&mut self.rights[device], rights);
+        if old == rights {
+            return;
+        }
+        match rights {
+            Rights::None => {}
+            // SAFETY: the pages are in the arena, which stays readable and writable for good.
+            Rights::Read => unsafe { map.register_read_only(self.range.clone()) },
+            // SAFETY: as above.
+            Rights::ReadWrite => unsafe { map.map(self.range.clone()) },
+        }
+        match old {
+            Rights::None => {}
+            Rights::Read => map.unregister(self.range.start),
+            Rights::ReadWrite => map.unmap(self.range.clone()),
+        }
+    }
 }
 
 pub(super) struct AddressSpace {
@@ -120,7 +153,8 @@ impl Memory {
         pages(0, bytes)?;
         let file = shared_file::create(bytes)?;
         self.arena.charge(bytes)?;
-        Ok(Arc::new(PhysicalMemory { id: Id::fresh(), arena: self.arena.clone(), file, bytes }))
+        let (device, arena) = (self.device, self.arena.clone());
+        Ok(Arc::new(PhysicalMemory { id: Id::fresh(), device, arena, file, bytes }))
     }
 
     /// Maps the first `bytes` of `physical` at reserved addresses, with no rights yet.
@@ -141,7 +175,7 @@ impl Memory {
         ensure(covered_from <= start, "the range is not reserved")?;
         ensure(space.is_unmapped(&range), "part of the range is mapped already")?;
         self.arena.back_with(&range, Some((&physical.file, 0)))?;
-        space.mappings.insert(start, Mapping { physical, rights: Rights::None, range });
+        space.mappings.insert(start, Mapping { physical, rights: [Rights::None; _], range });
         Ok(())
     }
 
@@ -149,28 +183,31 @@ impl Memory {
     pub fn unmap_physical(&self, start: u64, bytes: u64) -> Result<()> {
         let mut space = self.address_space.lock();
         for tile in space.tiling(pages(start, bytes)?)? {
-            self.revoke(&tile);
+            let mut mapping = space.mappings.remove(&tile.start).expect("it is a mapping's range");
+            for (device, map) in self.arena.maps.iter().enumerate() {
+                mapping.change(device, map, Rights::None);
+            }
+            self.entries.write().remove(&tile.start);
             self.arena.back_with(&tile, None)?;
-            space.mappings.remove(&tile.start);
         }
         Ok(())
     }
 
-    /// Sets what the device may do with whole mappings.
+    /// Sets what this device may do with whole mappings.
     pub fn set_rights(&self, context: Id, start: u64, bytes: u64, rights: Rights) -> Result<()> {
         let mut space = self.address_space.lock();
         for tile in space.tiling(pages(start, bytes)?)? {
-            space.mappings.entry(tile.start).and_modify(|mapping| mapping.rights = rights);
-            if rights == Rights::None {
-                self.revoke(&tile);
+            let mapping = space.mappings.get_mut(&tile.start).expect("it is a mapping's range");
+            mapping.change(self.device.index(), self.map(), rights);
+            if mapping.rights == [Rights::None; _] {
+                self.entries.write().remove(&tile.start);
                 continue;
             }
-            let (start, bytes) = (tile.start, tile.end - tile.start);
-            let (kind, holder) = (MemoryKind::Device, Holder::Mapping);
-            let allocation = Allocation { id: Id::fresh(), start, bytes, kind, holder, context };
+            let (start, bytes, device) =
+                (tile.start, tile.end - tile.start, mapping.physical.device);
+            let (id, kind, holder) = (Id::fresh(), MemoryKind::Device, Holder::Mapping);
+            let allocation = Allocation { id, start, bytes, kind, holder, context, device };
             self.entries.write().entry(start).or_insert(Entry { allocation, block: None });
-            // SAFETY: the pages are in the arena, which stays readable and writable for good.
-            unsafe { self.map().map(tile) };
         }
         Ok(())
     }
@@ -181,11 +218,5 @@ impl Memory {
         let last = space.mappings.range(..=address).next_back().map(|(_, mapping)| mapping);
         let holding = last.filter(|mapping| mapping.range.contains(&address));
         holding.cloned().ok_or(Error::InvalidValue("nothing is mapped there"))
-    }
-
-    fn revoke(&self, mapping: &Range<u64>) {
-        if self.entries.write().remove(&mapping.start).is_some() {
-            self.map().unmap(mapping.clone());
-        }
     }
 }

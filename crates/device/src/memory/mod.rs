@@ -15,6 +15,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
+use warplift_gpu::DeviceCount;
 use warplift_lower::MemoryMap;
 
 use self::arena::Arena;
@@ -22,13 +23,14 @@ pub use self::export::ExportedMemory;
 use self::export::Import;
 pub use self::graph::GraphMemory;
 pub use self::heap::Block as Scratch;
+pub(crate) use self::heap::Grant;
 use self::heap::{Block, Heap};
 use self::mapping::AddressSpace;
 pub use self::mapping::{MAPPING_GRANULE_BYTES, Mapping, PhysicalMemory, Rights};
 pub use self::pool::{Pool, PoolUsage};
 pub(crate) use self::ranges::FreeRanges;
 use crate::error::ensure;
-use crate::{Error, Id, Result};
+use crate::{DeviceId, Error, Id, Result};
 
 /// Where a GPU would keep some memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,6 +78,8 @@ pub struct Allocation {
     pub holder: Holder,
     /// The context that made it.
     pub context: Id,
+    /// The device that it is on, or that was current when it was made.
+    pub device: DeviceId,
 }
 
 impl Allocation {
@@ -91,44 +95,76 @@ struct Entry {
     block: Option<Block>,
 }
 
-/// The memory of a device.
+/// The address space of the process, as one device sees it.
 ///
 /// Each use has its own part of the arena, so that the addresses a program gets depend only on
 /// its own allocations, and not on when modules load or how many threads run.
 pub struct Memory {
-    arena: Arc<Arena>,
+    device: DeviceId,
     device_heap: Arc<Heap>,
+    // The rest is the same for every device.
+    arena: Arc<Arena>,
     host_heap: Arc<Heap>,
     module_heap: Arc<Heap>,
     scratch_heap: Arc<Heap>,
-    entries: RwLock<BTreeMap<u64, Entry>>,
-    address_space: Mutex<AddressSpace>,
-    imports: Mutex<Vec<Import>>,
-    pools: Mutex<Vec<Arc<Pool>>>,
+    entries: Arc<RwLock<BTreeMap<u64, Entry>>>,
+    address_space: Arc<Mutex<AddressSpace>>,
+    imports: Arc<Mutex<Vec<Import>>>,
+    pools: Arc<Mutex<Vec<Arc<Pool>>>>,
+}
+
+/// The part of the arena that holds a device's own allocations, in GiB.
+fn part_of(DeviceId(number): DeviceId) -> Range<u64> {
+    let start = if number == 0 { 0 } else { 768 + 256 * u64::from(number) };
+    start..start + 256
 }
 
 impl Memory {
-    pub(crate) fn new(device_bytes: u64) -> Result<Memory> {
-        let arena = Arc::new(Arena::reserve(device_bytes)?);
+    pub(crate) fn of_devices(count: DeviceCount, device_bytes: u64) -> Result<Vec<Memory>> {
+        let end = part_of(DeviceId(count.get())).start;
+        let arena = Arc::new(Arena::reserve(end << 30, count.get(), device_bytes)?);
         let base = arena.range().start;
         let part = |gib: Range<u64>| base + (gib.start << 30)..base + (gib.end << 30);
-        let heap = |gib| Heap::new(&arena, part(gib));
-        Ok(Memory {
-            device_heap: heap(0..256),
-            host_heap: heap(256..384),
-            module_heap: heap(384..448),
-            scratch_heap: heap(448..512),
-            address_space: Mutex::new(AddressSpace::new(part(512..1024))),
-            entries: RwLock::default(),
-            imports: Mutex::default(),
-            pools: Mutex::default(),
-            arena,
-        })
+        let [host_heap, module_heap, scratch_heap] =
+            [256..384, 384..448, 448..512].map(|gib| Heap::new(&arena, part(gib), None));
+        let address_space = Arc::new(Mutex::new(AddressSpace::new(part(512..1024))));
+        let (entries, imports, pools) = (Arc::default(), Arc::default(), Arc::default());
+        let view = |device| Memory {
+            device,
+            device_heap: Heap::new(&arena, part(part_of(device)), Some(device)),
+            arena: arena.clone(),
+            host_heap: host_heap.clone(),
+            module_heap: module_heap.clone(),
+            scratch_heap: scratch_heap.clone(),
+            entries: Arc::clone(&entries),
+            address_space: address_space.clone(),
+            imports: Arc::clone(&imports),
+            pools: Arc::clone(&pools),
+        };
+        Ok((0..count.get()).map(DeviceId).map(view).collect())
     }
 
-    /// Which addresses kernels may touch.
+    pub(crate) fn device(&self) -> DeviceId {
+        self.device
+    }
+
+    pub(crate) fn devices(&self) -> usize {
+        self.arena.maps.len()
+    }
+
+    /// Which addresses this device's kernels may touch.
     pub(crate) fn map(&self) -> &Arc<MemoryMap> {
-        &self.arena.map
+        self.arena.map(self.device)
+    }
+
+    /// Whether this device's kernels may read `address`.
+    pub fn reaches(&self, address: u64) -> bool {
+        self.map().contains(address, 1)
+    }
+
+    /// Lets the kernels of `peer` use this device's allocations.
+    pub(crate) fn open_to(&self, peer: DeviceId) -> Grant {
+        self.device_heap.open_to(peer)
     }
 
     /// Working memory for a launch, aligned to 1024 bytes. Its contents are arbitrary.
@@ -138,7 +174,7 @@ impl Memory {
 
     /// How much more can be allocated.
     pub fn free_bytes(&self) -> u64 {
-        self.arena.free_bytes()
+        self.device_heap.free_bytes()
     }
 
     /// The allocation that holds `address`.
@@ -193,8 +229,9 @@ impl Memory {
         holder: Holder,
         context: Id,
     ) -> u64 {
-        let start = block.address();
-        let allocation = Allocation { id: Id::fresh(), start, bytes, kind, holder, context };
+        let (start, device) = (block.address(), block.owner().unwrap_or(self.device));
+        let allocation =
+            Allocation { id: Id::fresh(), start, bytes, kind, holder, context, device };
         self.entries.write().insert(start, Entry { allocation, block: Some(block) });
         start
     }
@@ -213,9 +250,10 @@ impl Memory {
             return Err(Error::AlreadyRegistered);
         }
         // SAFETY: the caller keeps the range valid until `take` unregisters it.
-        unsafe { self.map().register(start..end) };
-        let (kind, holder) = (MemoryKind::Pinned, Holder::Host);
-        let allocation = Allocation { id: Id::fresh(), start, bytes, kind, holder, context };
+        self.arena.maps.iter().for_each(|map| unsafe { map.register(start..end) });
+        let (kind, holder, device) = (MemoryKind::Pinned, Holder::Host, self.device);
+        let allocation =
+            Allocation { id: Id::fresh(), start, bytes, kind, holder, context, device };
         entries.insert(start, Entry { allocation, block: None });
         Ok(())
     }
@@ -251,7 +289,7 @@ impl Memory {
         let entry = self.entries.write().remove(&address);
         let entry = entry.ok_or(Error::InvalidValue("no allocation starts there"))?;
         match entry.allocation.holder {
-            Holder::Host => self.map().unregister(address),
+            Holder::Host => self.arena.maps.iter().for_each(|map| map.unregister(address)),
             Holder::Pool(pool) => self.pool(pool).note_freed(entry.allocation.bytes),
             _ => {}
         }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::heap::{Block, Heap};
+use super::heap::{Block, Grant, Heap};
 use super::{Holder, Memory, MemoryKind};
 use crate::error::ensure;
 use crate::scheduler::Fence;
-use crate::{Error, Id, Result};
+use crate::{DeviceId, Error, Id, Result};
 
 /// A cache of device memory that streams allocate from and free to without waiting.
 ///
@@ -16,6 +16,8 @@ use crate::{Error, Id, Result};
 /// at a synchronisation. Addresses therefore do not depend on how far the streams have got.
 pub struct Pool {
     id: Id,
+    device: DeviceId,
+    heap: Arc<Heap>,
     max_bytes: Option<u64>,
     state: Mutex<State>,
 }
@@ -39,6 +41,7 @@ pub struct PoolUsage {
 struct State {
     usage: PoolUsage,
     idle: Vec<Idle>,
+    peers: Vec<Grant>,
 }
 
 struct Idle {
@@ -52,6 +55,26 @@ impl Pool {
     /// Its id.
     pub fn id(&self) -> Id {
         self.id
+    }
+
+    /// The device that its memory is on.
+    pub fn device(&self) -> DeviceId {
+        self.device
+    }
+
+    /// Whether a device's kernels may use its memory.
+    pub fn is_open_to(&self, device: DeviceId) -> bool {
+        device == self.device || self.state.lock().peers.iter().any(|peer| peer.device == device)
+    }
+
+    /// Lets another device's kernels use its memory, or stops them.
+    pub fn set_open_to(&self, device: DeviceId, is_open: bool) -> Result<()> {
+        ensure(is_open || device != self.device, "a pool's own device keeps full access")?;
+        let grant = is_open.then(|| self.heap.open_to(device));
+        let peers = &mut self.state.lock().peers;
+        peers.retain(|peer| peer.device != device);
+        peers.extend(grant);
+        Ok(())
     }
 
     /// Its counters.
@@ -78,7 +101,7 @@ impl Pool {
 
     /// Releases unused blocks while more than `keep_bytes` are reserved.
     pub fn trim_to(&self, keep_bytes: u64) {
-        let State { usage, idle } = &mut *self.state.lock();
+        let State { usage, idle, .. } = &mut *self.state.lock();
         idle.retain(|idle| {
             let release = usage.reserved > keep_bytes && idle.unused.is_done();
             usage.reserved -= if release { idle.block.bytes() } else { 0 };
@@ -92,16 +115,16 @@ impl Pool {
         usage.reserved -= Heap::block_bytes(bytes).expect("it was allocated");
     }
 
-    fn take_block(&self, heap: &Arc<Heap>, stream: Id, bytes: u64) -> Result<Block> {
+    fn take_block(&self, stream: Id, bytes: u64) -> Result<Block> {
         let size = Heap::block_bytes(bytes)?;
-        let State { usage, idle } = &mut *self.state.lock();
+        let State { usage, idle, .. } = &mut *self.state.lock();
         let fits = |idle: &Idle| idle.stream == stream && idle.block.bytes() == size;
         let block = match idle.iter().rposition(fits) {
             Some(index) => idle.remove(index).block,
             None if self.max_bytes.is_some_and(|max| usage.reserved.saturating_add(size) > max) => {
                 return Err(Error::OutOfMemory(bytes));
             }
-            None => heap.allocate(bytes, 1).inspect(|_| usage.reserved += size)?,
+            None => self.heap.allocate(bytes, 1).inspect(|_| usage.reserved += size)?,
         };
         usage.used += bytes;
         usage.used_peak = usage.used_peak.max(usage.used);
@@ -113,7 +136,9 @@ impl Pool {
 impl Memory {
     /// A new pool that reserves at most `max_bytes`.
     pub fn create_pool(&self, max_bytes: Option<u64>) -> Arc<Pool> {
-        let pool = Arc::new(Pool { id: Id::fresh(), max_bytes, state: Mutex::default() });
+        let (device, heap) = (self.device, self.device_heap.clone());
+        let pool =
+            Arc::new(Pool { id: Id::fresh(), device, heap, max_bytes, state: Mutex::default() });
         self.pools.lock().push(pool.clone());
         pool
     }
@@ -140,9 +165,9 @@ impl Memory {
         bytes: u64,
     ) -> Result<u64> {
         ensure(bytes > 0, "an allocation needs at least one byte")?;
-        let block = pool.take_block(&self.device_heap, stream, bytes).or_else(|_| {
+        let block = pool.take_block(stream, bytes).or_else(|_| {
             pool.trim_to(0);
-            pool.take_block(&self.device_heap, stream, bytes)
+            pool.take_block(stream, bytes)
         })?;
         Ok(self.enter(block, bytes, MemoryKind::Device, Holder::Pool(pool.id), context))
     }
@@ -161,6 +186,8 @@ impl Memory {
             _ => default.clone(),
         };
         if let Some(block) = self.take(address)?.block {
+            // Another device's block must not serve this pool's requests, so no stream gets it.
+            let stream = if block.owner() == Some(pool.device) { stream } else { Id::fresh() };
             let mut state = pool.state.lock();
             state.usage.reserved += block.bytes();
             state.idle.push(Idle { block, stream, unused });

@@ -5,7 +5,7 @@ use super::*;
 const CONTEXT: Id = Id(0);
 
 fn memory() -> Memory {
-    Memory::new(1 << 30).unwrap()
+    Memory::of_devices(DeviceCount::ONE, 1 << 30).unwrap().remove(0)
 }
 
 fn allocate(memory: &Memory, bytes: u64) -> u64 {
@@ -58,4 +58,18 @@ fn a_range_must_lie_within_one_allocation() {
     assert!(memory.classify(address + 1, 100).is_err());
     assert!(memory.classify(address + 100, 1).is_err());
     assert_eq!(memory.classify(&raw const address as u64, 8).unwrap(), None);
+}
+
+#[test]
+fn a_device_sees_anothers_memory_only_while_it_has_a_grant() {
+    let devices = Memory::of_devices("2".parse().unwrap(), 1 << 30).unwrap();
+    let (own, peer) = (&devices[0], &devices[1]);
+    let earlier = allocate(own, 3 * PAGE_BYTES);
+    let pinned = own.allocate(CONTEXT, 8, MemoryKind::Pinned).unwrap();
+    assert!(peer.reaches(pinned) && !peer.reaches(earlier));
+    let grant = own.open_to(peer.device());
+    let later = allocate(own, 8);
+    assert!(peer.map().contains(earlier, 3 * PAGE_BYTES) && peer.reaches(later));
+    drop(grant);
+    assert!(own.reaches(later) && !peer.reaches(earlier) && !peer.reaches(later));
 }

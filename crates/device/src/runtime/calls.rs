@@ -36,6 +36,7 @@ impl Invocation<'_> {
     pub fn answer(&mut self, call: RuntimeCall, args: &[u64]) -> Reply<u64> {
         use RuntimeCall::*;
         let (errors, machine) = (&mut self.objects.last_errors, &self.family.context.machine);
+        let device = self.family.context.device();
         match call {
             GetLastError => return Ok(errors.remove(&self.thread).map_or(0, |it| it as u64)),
             PeekAtLastError => return Ok(errors.get(&self.thread).map_or(0, |&it| it as u64)),
@@ -104,13 +105,13 @@ impl Invocation<'_> {
                 self.fill(to, args[8], extent, args[15])
             }
 
-            GetDevice => self.put_int(args[0], 0),
-            GetDeviceCount => self.put_int(args[0], 1),
+            GetDevice => self.put_int(args[0], device.id().index() as u32),
+            GetDeviceCount => self.put_int(args[0], device.memory().devices() as u32),
             RuntimeGetVersion => self.put_int(args[0], RUNTIME_VERSION),
             DeviceGetCacheConfig => self.put_int(args[0], NO_CACHE_PREFERENCE),
             DeviceGetSharedMemConfig => self.put_int(args[0], FOUR_BYTE_BANKS),
             DeviceGetAttribute => {
-                require(args[2] == 0, Status::InvalidDevice)?;
+                require(args[2] < device.memory().devices() as u64, Status::InvalidDevice)?;
                 let value = self.gpu().numbered_attribute(args[1] as i32);
                 self.put_int(args[0], value.ok_or(Status::InvalidValue)?.cast_unsigned())
             }

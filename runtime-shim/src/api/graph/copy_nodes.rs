@@ -7,7 +7,7 @@ use crate::api::copy::{Direction, linear};
 use crate::api::copy_boxes::{DriverBox, RuntimeBox};
 use crate::api::symbol::{reading, writing};
 
-/// The driver's calls also name a context, which changes nothing on one device.
+/// The driver's calls also name a context, which changes nothing here.
 fn box_node(call: Call, params: In<Untyped>) -> Result<Node> {
     Ok(Node::Work(match call.api {
         Api::Runtime => params.cast::<RuntimeBox>().get()?.work(call)?,

@@ -183,8 +183,7 @@ fn add_allocation(
     params: Out<AllocationParams>,
 ) -> Result {
     let (context, given) = (call.context()?, params.as_input().get()?);
-    given.pool.check()?;
-    let memory = context.device().memory().allocate_for_graph(context.id(), given.bytes)?;
+    let memory = given.pool.device(call)?.memory().allocate_for_graph(context.id(), given.bytes)?;
     params.set(AllocationParams { address: memory.range().start, ..given })?;
     add(out, graph, After(after, count), Node::Allocate(memory))
 }
@@ -193,7 +192,12 @@ fn add_allocation(
 fn get_allocation(_: Call, handle: NodeHandle, out: Out<AllocationParams>) -> Result {
     let Node::Allocate(memory) = node(handle)? else { return Err(wrong_type()) };
     let (address, bytes) = (memory.range().start, memory.range().end - memory.range().start);
-    out.set(AllocationParams { pool: PoolProperties::DEFAULT, peers: [0; 2], bytes, address })
+    out.set(AllocationParams {
+        pool: PoolProperties::of(memory.device()),
+        peers: [0; 2],
+        bytes,
+        address,
+    })
 }
 
 #[entry(cudaGraphAddMemFreeNode, cuGraphAddMemFreeNode)]

@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char};
 use warplift_entry::stand_in;
 use warplift_gpu::{Attribute, Gpu};
 
-use super::super::device::{CUDA_VERSION, UUID, pci_address};
+use super::super::device::{CUDA_VERSION, pci_address, uuid_of};
 use super::super::prelude::*;
 use crate::process;
 
@@ -22,7 +22,7 @@ struct DeviceHandle(u64);
 
 impl DeviceHandle {
     fn all() -> Result<impl Iterator<Item = DeviceHandle>> {
-        Ok((1..=1).map(DeviceHandle))
+        Ok((1..=process::device_count()?.into()).map(DeviceHandle))
     }
 
     fn index(self) -> Result<u32> {
@@ -31,13 +31,12 @@ impl DeviceHandle {
     }
 
     fn gpu(self) -> Result<Gpu> {
-        self.index()?;
-        process::gpu()
+        process::gpu(self.index()? as u8)
     }
 
     fn uuid(self) -> Result<String> {
-        self.index()?;
-        let hex: String = UUID.iter().map(|byte| format!("{byte:02x}")).collect();
+        let hex: String =
+            uuid_of(self.index()? as usize).iter().map(|byte| format!("{byte:02x}")).collect();
         let groups = [0..8, 8..12, 12..16, 16..20, 20..32].map(|digits| &hex[digits]);
         Ok(format!("GPU-{}", groups.join("-")))
     }
@@ -48,8 +47,11 @@ impl DeviceHandle {
 
     /// The device's memory, and how much of it is free.
     fn memory(self) -> Result<(u64, u64)> {
-        let total = self.gpu()?.memory_bytes;
-        Ok((total, process::started().map_or(total, |device| device.memory().free_bytes())))
+        let (total, index) = (self.gpu()?.memory_bytes, self.index()? as usize);
+        Ok((
+            total,
+            process::started().map_or(total, |devices| devices[index].memory().free_bytes()),
+        ))
     }
 }
 
