@@ -27,7 +27,7 @@ pub use context::{Context, Limit};
 pub use device::{Console, Device, DeviceId};
 pub use error::{CodeError, Error, PeerError, Result};
 pub use event::{Event, Timing};
-pub use exec::{FaultKind, KernelFault};
+pub use exec::{Caches, FaultKind, KernelFault, Simulator, TimedGrid};
 pub use graph::{CaptureError, CaptureInfo, CaptureMode, Edge, Executable, Graph, Mismatch, Node};
 pub use id::Id;
 pub use launch::{KernelLaunch, Shape, block_threads};

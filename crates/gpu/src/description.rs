@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 
 use serde::Deserialize;
 
+use crate::timing::Timing;
 use crate::{Attribute, Costs, Provenance};
 
 /// One model of GPU.
@@ -28,6 +29,8 @@ pub struct Gpu {
     pub max_cluster_blocks: u32,
     /// What launches, copies and waits cost.
     pub costs: Costs,
+    /// What the timing model needs to know besides.
+    pub timing: Timing,
     pub(crate) allocation: AllocationUnits,
     attributes: BTreeMap<Attribute, i32>,
 }
@@ -85,6 +88,11 @@ impl Gpu {
     pub fn architecture(&self) -> u32 {
         self.limit(Attribute::ComputeCapabilityMajor) * 10
             + self.limit(Attribute::ComputeCapabilityMinor)
+    }
+
+    /// The schedulers of a multiprocessor.
+    pub fn sub_cores(&self) -> u32 {
+        self.allocation.sub_cores.get()
     }
 
     /// The cycles of a multiprocessor in a second.

@@ -10,6 +10,7 @@ mod limits;
 mod listing;
 mod load;
 mod occupancy;
+pub mod timing;
 
 pub use attribute::Attribute;
 pub use catalogue::DEFAULT_GPU;

@@ -36,6 +36,7 @@ pub(crate) fn check(gpu: &Gpu) -> Verdict {
         check_attribute(attribute, value)?;
     }
     gpu.costs.check()?;
+    gpu.timing.check().or_else(|(key, reason)| refuse(key, reason))?;
     check_agreement(gpu)
 }
 

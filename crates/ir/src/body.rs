@@ -35,6 +35,8 @@ pub struct Block {
     pub terminator: Terminator,
     /// Where the terminator was written.
     pub location: Location,
+    /// Whether it has `.pragma "nounroll"`, which is about the loop that it heads.
+    pub forbids_unrolling: bool,
 }
 
 /// The end of a [`Block`]. A guarded `ret`, `exit` or `brx.idx` is a branch to a block of its own.

@@ -185,7 +185,7 @@ impl<'a> Planner<'a, '_> {
 
     fn instruction(&mut self, inst: &'a Inst) {
         match inst.action {
-            Action::Sleep | Action::Group(_) | Action::Tally(_) => return,
+            Action::Sleep | Action::Group(_) | Action::Tally { .. } => return,
             // One host thread runs a whole block, so its own accesses are in order already.
             Action::Fence(Scope::Cta) => return,
             Action::Fence(_) => return self.plan.steps.push(Step::Fence),

@@ -43,7 +43,7 @@ fn written_until_retry(blocks: &[Block], home: usize, at: usize) -> Option<FxHas
         for inst in &insts[first..if retries { at } else { insts.len() }] {
             let value = match inst.action {
                 Action::Compute(op) => evaluate(op, &inst.sources, &known),
-                Action::Timer(_) | Action::Sleep | Action::Fence(_) | Action::Tally(_) => None,
+                Action::Timer(_) | Action::Sleep | Action::Fence(_) | Action::Tally { .. } => None,
                 _ => return None,
             };
             known.retain(|reg, _| !inst.dests.contains(reg));

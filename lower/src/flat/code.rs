@@ -96,8 +96,11 @@ pub(crate) enum Action {
     System(SystemCall),
     /// Only in a watched kernel.
     Group(GroupOp),
-    /// Only in a timed kernel: the PTX instructions in the block of PTX that starts here.
-    Tally(u32),
+    /// Only in a timed kernel: stands at the start of a block of the PTX, and describes it.
+    Tally {
+        instructions: u32,
+        forbids_unrolling: bool,
+    },
     /// Only in a plan: shows a watcher the instruction at this position of the block.
     Probe(u32),
 }

@@ -19,7 +19,10 @@ impl Flat {
             _ => (reg, WINDOW),
         };
         let presets = self.presets.iter().map(operand).collect();
-        let tally = |inst: &Inst| if let Action::Tally(count) = inst.action { count } else { 0 };
+        let tally = |inst: &Inst| match inst.action {
+            Action::Tally { instructions, .. } => instructions,
+            _ => 0,
+        };
         Listing {
             blocks: self.blocks.iter().map(|it| block(it, &presets)).collect(),
             ptx_instructions: self
@@ -27,6 +30,7 @@ impl Flat {
                 .iter()
                 .map(|it| it.insts.iter().map(tally).sum())
                 .collect(),
+            live_at_end: self.block_ids().map(|id| self.liveness.at_end(id).to_vec()).collect(),
             registers: self.widths.iter().map(|width| width.ty()).collect(),
         }
     }
@@ -43,6 +47,8 @@ fn block(block: &Block, presets: &FxHashMap<Reg, Operand>) -> ir::Block {
     ir::Block {
         instructions: block.insts.iter().map(|inst| instruction(inst, presets)).collect(),
         terminator,
+        forbids_unrolling: (block.insts.iter())
+            .any(|inst| matches!(inst.action, Action::Tally { forbids_unrolling: true, .. })),
         location: block.insts.last().map(|inst| inst.location).unwrap_or_default(),
     }
 }
@@ -73,7 +79,7 @@ fn instruction(inst: &Inst, presets: &FxHashMap<Reg, Operand>) -> Instruction {
             Op::Compute(Compute::Move(Type::B64))
         }
         Action::Sleep if !sources.is_empty() => Op::Sleep,
-        Action::Sleep | Action::System(_) | Action::Tally(_) | Action::Probe(_) => Op::Hint,
+        Action::Sleep | Action::System(_) | Action::Tally { .. } | Action::Probe(_) => Op::Hint,
     };
     Instruction { guard: None, op, dests: inst.dests.clone(), sources, location: inst.location }
 }

@@ -97,7 +97,7 @@ impl Callout {
             | Action::ActiveMask
             | Action::Sleep
             | Action::Group(_)
-            | Action::Tally(_)
+            | Action::Tally { .. }
             | Action::Probe(_)) => {
                 unreachable!("{action:?} needs no helper")
             }

@@ -22,6 +22,7 @@ pub(crate) enum Transfer {
 /// Something that happens between two instructions.
 enum Cut {
     Label(usize),
+    NoUnroll,
     Transfer(Transfer, Option<Guard>, Location),
 }
 
@@ -80,6 +81,10 @@ impl<'a> Flow<'a> {
             .map_or(Ok(()), |_| Err(declared_twice(name)))
     }
 
+    pub fn forbid_unrolling(&mut self) {
+        self.cuts.push((self.instructions.len(), Cut::NoUnroll));
+    }
+
     pub fn transfer(&mut self, transfer: Transfer, guard: Option<Guard>, location: Location) {
         self.cuts.push((self.instructions.len(), Cut::Transfer(transfer, guard, location)));
     }
@@ -134,6 +139,7 @@ impl<'a> Flow<'a> {
             match cut {
                 Cut::Label(label) if is_mentioned[label] => label_blocks[label] = cutter.start(end),
                 Cut::Label(_) => {}
+                Cut::NoUnroll => cutter.forbids_unrolling = true,
                 Cut::Transfer(transfer, guard, location) => {
                     cutter.transfer(transfer, guard, location)
                 }
@@ -163,6 +169,7 @@ struct Cutter {
     open: Vec<Instruction>,
     /// Whether anything leads to the open block.
     is_entered: bool,
+    forbids_unrolling: bool,
     /// The blocks whose targets are still numbers of mentions.
     unpatched: Vec<usize>,
 }
@@ -174,7 +181,9 @@ impl Cutter {
     }
 
     fn close(&mut self, terminator: Terminator, location: Location) {
-        self.blocks.push(Block { instructions: mem::take(&mut self.open), terminator, location });
+        let (instructions, forbids_unrolling) =
+            (mem::take(&mut self.open), mem::take(&mut self.forbids_unrolling));
+        self.blocks.push(Block { instructions, terminator, location, forbids_unrolling });
     }
 
     /// Starts a block for a label. It is never the entry, which so has no predecessors.

@@ -72,6 +72,7 @@ impl<'a> Builder<'a> {
                 self.names.close_scope();
                 self.flow.close_scope();
             }
+            Rule::pragma if node.text().contains("\"nounroll\"") => self.flow.forbid_unrolling(),
             Rule::loc => {
                 let number = |index| constant::integer(node.nth(index).span());
                 let (file, line) = (number(0)?, number(1)?);

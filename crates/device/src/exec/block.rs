@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use warplift_events::Pause;
 use warplift_ir::{BarrierKind, Location};
 use warplift_lower::{
     Arrival, Bindings, Code, Fault, FaultKind, Host, MemoryMap, Stop, Tier, Wait, Warp,
@@ -73,6 +74,18 @@ pub(super) struct Block {
     /// The barriers at which any warp has arrived.
     open_barriers: u32,
     cluster_barrier: ClusterBarrier,
+    /// Of timed warps, those that cannot get past a test of an `mbarrier`.
+    stuck: Warps,
+    /// Those of them that have tried again since any other warp last ran.
+    hopeless: Warps,
+}
+
+/// What came of running one timed warp.
+pub(super) struct Turn {
+    pub pause: Pause,
+    /// The warps that could run before, less this one if it has arrived at a barrier.
+    pub were_free: Warps,
+    pub has_moved: bool,
 }
 
 fn members(mut set: u32) -> impl Iterator<Item = usize> + Clone {
@@ -97,6 +110,8 @@ impl Block {
             barriers: Default::default(),
             open_barriers: 0,
             cluster_barrier: ClusterBarrier::default(),
+            stuck: 0,
+            hopeless: 0,
         }
     }
 
@@ -157,6 +172,53 @@ impl Block {
             }
         }
         Ok(activity)
+    }
+
+    /// Runs one timed warp until its next pause.
+    pub fn step(
+        &mut self,
+        warp: usize,
+        scratch: &mut warplift_lower::Scratch,
+        host: &dyn Host,
+    ) -> Result<Turn, Box<BlockFault>> {
+        let (member, mut were_free) = (1 << warp, self.runnable);
+        let was_stuck = self.stuck & member != 0;
+        let (pause, is_stuck) = match self.warps[warp].run(scratch, host) {
+            Stop::Paused { has_passed_wait } => (Pause::Before, was_stuck && !has_passed_wait),
+            Stop::Yielded => (Pause::After, false),
+            Stop::Waiting(wait) => {
+                self.mbarrier_waits[warp] = Some(wait);
+                self.hopeless |= member;
+                (Pause::After, wait.is_stuck)
+            }
+            Stop::Barrier(arrival) => {
+                self.arrive(warp, &arrival)?;
+                let waits =
+                    !matches!(arrival.kind, BarrierKind::Arrive | BarrierKind::ClusterArrive);
+                were_free &= !(Warps::from(waits) << warp);
+                (if waits { Pause::Blocked } else { Pause::After }, false)
+            }
+            Stop::Exited => {
+                self.exit(warp);
+                (Pause::Exited, false)
+            }
+            Stop::Fault(fault) => return Err(self.fault(warp, *fault)),
+        };
+        self.stuck = self.stuck & !member | Warps::from(is_stuck) << warp;
+        Ok(Turn { pause, were_free, has_moved: !(was_stuck && is_stuck) })
+    }
+
+    pub fn runnable(&self) -> Warps {
+        self.runnable
+    }
+
+    /// Gives its stuck warps another chance, since something has changed.
+    pub fn renew_hope(&mut self) {
+        self.hopeless = 0;
+    }
+
+    pub fn has_hope(&self) -> bool {
+        self.runnable & !self.hopeless != 0
     }
 
     pub fn has_exited(&self) -> bool {

@@ -4,6 +4,8 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+use warplift_events::{Event, Pause};
 use warplift_lower::{Bindings, Code, Host};
 
 use super::block::{Activity, Block, BlockFault};
@@ -149,5 +151,40 @@ impl Cluster {
                 return Ok(Outcome::Suspended);
             }
         }
+    }
+
+    /// Runs one timed warp until its next pause, and records whom that releases.
+    pub fn step(
+        &mut self,
+        rank: usize,
+        warp: usize,
+        scratch: &mut warplift_lower::Scratch,
+        host: &dyn Host,
+    ) -> Result<Pause, Box<BlockFault>> {
+        let blocks = &mut self.0.blocks;
+        let turn = blocks[rank].1.step(warp, scratch, host)?;
+        if turn.has_moved {
+            blocks.iter_mut().for_each(|(_, block)| block.renew_hope());
+        }
+        if turn.pause == Pause::Before {
+            return Ok(turn.pause);
+        }
+        let mut were_free: SmallVec<[u32; 4]> =
+            blocks.iter().map(|(_, it)| it.runnable()).collect();
+        were_free[rank] = turn.were_free;
+        if blocks.iter().all(|(_, block)| block.has_reached_cluster_barrier()) {
+            blocks.iter_mut().for_each(|(_, block)| block.complete_cluster_barrier());
+        }
+        for (rank, ((_, block), were_free)) in (0..).zip(blocks.iter().zip(were_free)) {
+            let warps = block.runnable() & !were_free;
+            if warps != 0 {
+                host.record(Event::Release { rank, warps });
+            }
+        }
+        let all = || blocks.iter().map(|(_, block)| block);
+        if !all().any(Block::has_hope) && !all().all(Block::has_exited) {
+            return Err(Block::deadlock(all().collect()));
+        }
+        Ok(turn.pause)
     }
 }

@@ -53,6 +53,14 @@ impl Launch {
         self.cluster.unwrap_or([1; 3])
     }
 
+    pub(super) fn grid_in_clusters(&self) -> [u32; 3] {
+        [0, 1, 2].map(|axis| self.grid[axis] / self.cluster_shape()[axis])
+    }
+
+    pub(super) fn clusters(&self) -> u64 {
+        self.grid_in_clusters().into_iter().map(u64::from).product()
+    }
+
     pub(super) fn cluster_blocks(&self) -> u64 {
         self.cluster_shape().into_iter().map(u64::from).product()
     }
@@ -71,7 +79,7 @@ pub enum Progress {
 /// What a host thread reuses from one block, and one launch, to the next.
 #[derive(Default)]
 pub struct Worker {
-    scratch: warplift_lower::Scratch,
+    pub(super) scratch: warplift_lower::Scratch,
     /// The most recently used is last.
     spare: Vec<Cluster>,
 }
@@ -102,7 +110,7 @@ struct State {
 impl Grid {
     pub fn new(launch: Launch, machine: Arc<Machine>) -> Grid {
         Grid {
-            shape: [0, 1, 2].map(|axis| launch.grid[axis] / launch.cluster_shape()[axis]),
+            shape: launch.grid_in_clusters(),
             code: launch.kernel.code(launch.block),
             launch,
             machine,
@@ -184,13 +192,14 @@ impl Grid {
         if !self.code.needs_grid_workspace() {
             return Some(0);
         }
-        let memory = self.machine.memory();
-        let allocate = || {
-            let workspace = memory.allocate_scratch(WORKSPACE_BYTES as u64)?;
-            memory.map().write(workspace.address(), &[0; WORKSPACE_BYTES]).and(Some(workspace))
-        };
-        self.workspace.get_or_init(allocate).as_ref().map(Scratch::address)
+        self.workspace.get_or_init(|| grid_workspace(&self.machine)).as_ref().map(Scratch::address)
     }
+}
+
+pub(super) fn grid_workspace(machine: &Machine) -> Option<Scratch> {
+    let memory = machine.memory();
+    let workspace = memory.allocate_scratch(WORKSPACE_BYTES as u64)?;
+    memory.map().write(workspace.address(), &[0; WORKSPACE_BYTES]).and(Some(workspace))
 }
 
 /// One thread's turn at a grid.

@@ -6,8 +6,10 @@ mod grid;
 mod machine;
 mod printf;
 mod report;
+mod timed;
 
 pub use grid::{Grid, Launch, Progress, Worker};
 pub use machine::Machine;
 pub use report::KernelFault;
+pub use timed::{Caches, Simulator, TimedGrid};
 pub use warplift_lower::FaultKind;

@@ -104,7 +104,9 @@ impl Translator<'_> {
         for (block, &label) in body.blocks.iter().zip(&labels) {
             self.b.current = label;
             if self.watch == Some(Watch::Timing) {
-                self.b.push(Action::Tally(written_instructions(body, block)), &[], &[]);
+                let (instructions, forbids_unrolling) =
+                    (written_instructions(body, block), block.forbids_unrolling);
+                self.b.push(Action::Tally { instructions, forbids_unrolling }, &[], &[]);
             }
             self.instructions(&block.instructions)?;
             self.terminator(block, &labels, exit);

@@ -1,0 +1,175 @@
+//! Runs one launch under the timing model, which decides when each warp runs.
+
+mod residents;
+mod trace;
+
+use std::fs::File;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+use warplift_events::Halted;
+use warplift_gpu::Gpu;
+use warplift_lower::{FaultKind, Watch};
+use warplift_timing::{Counters, Model, Simulation};
+
+use super::machine::Services;
+use super::{KernelFault, Launch, Machine, Progress, Worker, report};
+use residents::{Residents, Shift};
+use trace::Trace;
+
+/// The machine instructions that are simulated before other streams get a turn.
+const SLICE: u64 = 200_000;
+
+/// What is in L2 when a launch starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Caches {
+    /// What earlier work left there.
+    Warm,
+    /// Nothing, as under Nsight Compute.
+    Cold,
+}
+
+/// A device's timing model. Only one launch may be in progress on it.
+pub struct Simulator {
+    model: Mutex<(Model, Option<Trace>)>,
+    caches: Caches,
+    clock_rate: f64,
+    launch_overhead: u32,
+}
+
+impl Simulator {
+    /// The events of its launches are written to `trace`.
+    pub fn new(gpu: &Gpu, caches: Caches, trace: Option<File>) -> Simulator {
+        Simulator {
+            model: Mutex::new((Model::new(gpu), trace.map(Trace::new))),
+            caches,
+            clock_rate: gpu.clock_rate(),
+            launch_overhead: gpu.timing.launch.overhead,
+        }
+    }
+
+    /// Notes that a copy or a fill has gone through L2.
+    pub fn note_written(&self, addresses: Range<u64>) {
+        if self.caches == Caches::Warm {
+            self.model.lock().0.note_written(addresses);
+        }
+    }
+
+    /// The part of a launch's cycles that is none of its blocks'.
+    pub fn launch_overhead_cycles(&self) -> u64 {
+        self.launch_overhead.into()
+    }
+}
+
+/// A launch that is timed. One thread at a time works on it.
+pub struct TimedGrid {
+    machine: Arc<Machine>,
+    simulator: Arc<Simulator>,
+    is_cancelled: AtomicBool,
+    state: Mutex<State>,
+}
+
+struct State {
+    launch: Launch,
+    running: Option<(Simulation, Residents)>,
+    counters: Option<Counters>,
+}
+
+impl TimedGrid {
+    /// Nothing is done until the first call of [`work`](Self::work).
+    pub fn new(launch: Launch, machine: Arc<Machine>, simulator: Arc<Simulator>) -> TimedGrid {
+        let state = Mutex::new(State { launch, running: None, counters: None });
+        TimedGrid { machine, simulator, is_cancelled: AtomicBool::new(false), state }
+    }
+
+    /// Simulates for a few tens of milliseconds. It never says that it is drained.
+    pub fn work(&self, worker: &mut Worker) -> Progress {
+        let state = &mut *self.state.lock();
+        let outcome = self.advance(state, worker).transpose();
+        outcome.map_or(Progress::Polling, |outcome| {
+            state.running = None;
+            Progress::Finished(outcome.map(|counters| state.counters = Some(counters)))
+        })
+    }
+
+    /// Makes the next call of [`work`](Self::work) the last.
+    pub fn cancel(&self) {
+        self.is_cancelled.store(true, Relaxed);
+    }
+
+    /// The share of its blocks that have ended.
+    pub fn finished_share(&self) -> f64 {
+        self.state.lock().running.as_ref().map_or(0.0, |(it, _)| it.finished_share())
+    }
+
+    /// Its measurements, once it has ended well.
+    pub fn counters(&self) -> Option<Counters> {
+        self.state.lock().counters.clone()
+    }
+
+    fn advance(
+        &self,
+        state: &mut State,
+        worker: &mut Worker,
+    ) -> Result<Option<Counters>, KernelFault> {
+        let State { launch, running, .. } = state;
+        if self.is_cancelled.load(Relaxed) {
+            return Err(report::of_launch(launch, FaultKind::Cancelled));
+        }
+        let (model, trace) = &mut *self.simulator.model.lock();
+        let (simulation, residents) = match running {
+            Some(running) => running,
+            None => running.insert(self.begin(launch, model, trace.as_mut())?),
+        };
+        let mut shift = Shift {
+            residents,
+            launch,
+            machine: &self.machine,
+            services: Services::new(&self.machine, launch),
+            scratch: &mut worker.scratch,
+            trace: trace.as_mut(),
+            clock_rate: self.simulator.clock_rate,
+            fault: None,
+        };
+        let outcome = simulation.advance(model, &mut shift, SLICE).map_err(|Halted| {
+            shift.fault.take().unwrap_or_else(|| report::of_launch(launch, FaultKind::Internal))
+        });
+        trace.as_mut().map_or(Ok(()), Trace::flush).map_err(|error| KernelFault {
+            kind: FaultKind::Unsupported,
+            message: format!("cannot write the trace: {error}"),
+        })?;
+        outcome
+    }
+
+    fn begin(
+        &self,
+        launch: &mut Launch,
+        model: &mut Model,
+        trace: Option<&mut Trace>,
+    ) -> Result<(Simulation, Residents), KernelFault> {
+        launch.kernel = launch.kernel.watched(Watch::Timing).map_err(|diagnostic| KernelFault {
+            kind: FaultKind::Unsupported,
+            message: diagnostic.to_string(),
+        })?;
+        let (kernel, residents) = (&launch.kernel, Residents::new(launch, &self.machine)?);
+        if self.simulator.caches == Caches::Cold {
+            model.flush_caches();
+        }
+        if let Some(trace) = trace {
+            trace.launch(launch);
+        }
+        let simulation = model.begin(warplift_timing::Launch {
+            listing: kernel.event_listing().clone(),
+            clusters: launch.clusters(),
+            cluster_blocks: launch.cluster_blocks() as u32,
+            threads: launch.block.iter().product(),
+            shared_bytes: u64::from(kernel.static_shared_bytes() + launch.dynamic_shared_bytes),
+            local_bytes: residents.code.local_bytes() / 32,
+            max_registers: kernel.function().bounds.max_registers,
+            promised_blocks: launch.resident_blocks,
+        });
+        Ok((simulation, residents))
+    }
+}

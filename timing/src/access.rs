@@ -1,0 +1,257 @@
+//! From a warp's addresses to what the hardware does about them: passes over the banks, and
+//! requests for the sectors of lines.
+
+use warplift_events::WARP_SIZE;
+use warplift_ir::Space;
+
+use crate::program::{Atomic, Site, Usage};
+
+pub(crate) const LINE_BYTES: u64 = 128;
+pub(crate) const SECTOR_BYTES: u64 = 32;
+
+/// L1 looks up this many lines in a cycle, if they are in different banks of its tags.
+const TAG_BANKS: usize = 4;
+
+/// The number of a line, and a set of its sectors.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Sectors {
+    pub line: u32,
+    pub mask: u8,
+}
+
+impl Sectors {
+    pub fn count(self) -> u32 {
+        self.mask.count_ones()
+    }
+
+    /// The lines of a run of bytes.
+    pub fn of_span(address: u64, bytes: u64) -> impl Iterator<Item = Sectors> {
+        let (first, end) = (address / SECTOR_BYTES, (address + bytes).div_ceil(SECTOR_BYTES));
+        (first / 4..end.div_ceil(4)).map(move |line| {
+            let [low, high] = [first, end].map(|sector| sector.saturating_sub(4 * line).min(4));
+            Sectors { line: line as u32, mask: (1 << high) - (1 << low) }
+        })
+    }
+}
+
+/// One step of a memory instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Step {
+    /// Passes over shared memory, of which some are due to conflicts.
+    Shared {
+        passes: u8,
+        conflicts: u8,
+    },
+    /// The same for an atomic that must be retried, with the row that it contends for.
+    Retried {
+        passes: u8,
+        rounds: u8,
+        row: u16,
+    },
+    /// Passes over the shared memory of another block.
+    Remote {
+        passes: u8,
+    },
+    /// Passes through L1, for the lines that follow.
+    Lookup {
+        passes: u8,
+    },
+    Read {
+        line: u32,
+        mask: u8,
+        uses_l1: bool,
+    },
+    /// `bytes` is how much of each sector is written, on average.
+    Write {
+        line: u32,
+        mask: u8,
+        bytes: u8,
+        stays_in_l1: bool,
+    },
+    /// `repeats` counts the further passes that lanes with one address need.
+    Update {
+        line: u32,
+        mask: u8,
+        repeats: u8,
+        is_float: bool,
+    },
+    Constants {
+        addresses: u8,
+    },
+    Mbarrier {
+        object: u32,
+    },
+    /// A bulk copy completes on an `mbarrier`, having brought so many lines to it.
+    Signal {
+        object: u32,
+        lines: u16,
+    },
+    Sleep {
+        nanoseconds: u32,
+    },
+}
+
+fn members(mut lanes: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (lanes != 0).then_some(lanes.trailing_zeros() as usize % WARP_SIZE)?;
+        lanes &= lanes - 1;
+        Some(lane)
+    })
+}
+
+/// The addresses of one instruction.
+#[derive(Clone, Copy)]
+pub(crate) struct Access<'a> {
+    pub site: Site,
+    pub lanes: u32,
+    pub addresses: &'a [u64; WARP_SIZE],
+}
+
+impl Access<'_> {
+    /// `local_line` is the line at which the warp's local memory starts.
+    pub fn digest(self, space: Space, local_line: u32, steps: &mut Vec<Step>) {
+        let first = self.addresses[self.lanes.trailing_zeros() as usize % WARP_SIZE];
+        match (space, self.site.usage) {
+            (_, Usage::Mbarrier) => steps.push(Step::Mbarrier { object: first as u32 }),
+            (Space::Global, _) => self.global(steps),
+            (Space::Local, _) => self.local(local_line, steps),
+            (Space::Cluster, _) => steps.push(Step::Remote { passes: self.passes().0 }),
+            (Space::Shared, Usage::Atomic(Atomic::Float)) => steps.push(Step::Retried {
+                passes: self.passes().0,
+                rounds: self.most_with_one_address(self.lanes),
+                row: (first / LINE_BYTES) as u16,
+            }),
+            (Space::Shared, _) => {
+                let (passes, least) = self.passes();
+                steps.push(Step::Shared { passes, conflicts: passes - least });
+            }
+            _ => {
+                let is_new = |&lane: &usize| !self.repeats_earlier_lane(lane);
+                steps.push(Step::Constants {
+                    addresses: members(self.lanes).filter(is_new).count() as u8,
+                });
+            }
+        }
+    }
+
+    fn repeats_earlier_lane(self, lane: usize) -> bool {
+        let mut earlier = members(self.lanes & ((1 << lane) - 1));
+        earlier.any(|other| self.addresses[other] == self.addresses[lane])
+    }
+
+    fn most_with_one_address(self, lanes: u32) -> u8 {
+        let count = |lane| {
+            members(lanes).filter(move |&it| self.addresses[it] == self.addresses[lane]).count()
+        };
+        members(lanes).map(count).max().unwrap_or(0) as u8
+    }
+
+    /// The passes over 32 banks of 4 bytes that it takes, and would take with no conflicts.
+    fn passes(self) -> (u8, u8) {
+        let shift = self.site.bytes.clamp(4, 32).ilog2();
+        let cells: [u32; WARP_SIZE] =
+            std::array::from_fn(|lane| (self.addresses[lane] >> shift) as u32);
+        let banks = (LINE_BYTES >> shift) as usize;
+        // Wide accesses go a part of the warp at a time, or two parts if lanes read in pairs.
+        let is_paired = |distance: usize| {
+            let agrees = |lane: usize| {
+                self.lanes >> (lane ^ distance) & 1 == 0 || cells[lane] == cells[lane ^ distance]
+            };
+            members(self.lanes).all(agrees)
+        };
+        let is_read = matches!(self.site.usage, Usage::Read | Usage::ReadPastL1);
+        let together = if banks < WARP_SIZE && is_read && (is_paired(1) || is_paired(2)) {
+            2 * banks
+        } else {
+            banks
+        };
+        let shares = !matches!(self.site.usage, Usage::Atomic(Atomic::Integer));
+        let parts = (0..WARP_SIZE).step_by(together).map(|first| {
+            busiest_bank(
+                &cells,
+                self.lanes & (u32::MAX >> (WARP_SIZE - together)) << first,
+                banks,
+                shares,
+            )
+        });
+        parts.fold((0, 0), |(passes, least), part| (passes + part, least + part.min(1)))
+    }
+
+    fn global(self, steps: &mut Vec<Step>) {
+        let mut lines = [(0, 0, 0); WARP_SIZE];
+        let (mut count, mut at) = (0, 0);
+        for lane in members(self.lanes) {
+            let line = (self.addresses[lane] / LINE_BYTES) as u32;
+            if count == 0 || lines[at].0 != line {
+                at = lines[..count].iter().position(|it| it.0 == line).unwrap_or(count);
+                (lines[at].0, count) = (line, count.max(at + 1));
+            }
+            lines[at].1 |= 1u8 << (self.addresses[lane] / SECTOR_BYTES % 4);
+            lines[at].2 |= 1u32 << lane;
+        }
+        let mut tags = [0; TAG_BANKS];
+        lines[..count].iter().for_each(|it| tags[tag_bank(it.0)] += 1);
+        let data = match (count, self.site.usage) {
+            (1, _) if self.site.bytes <= 4 => 1,
+            (_, Usage::Atomic(_)) => 1,
+            _ => self.passes().0,
+        };
+        steps.push(Step::Lookup { passes: tags.into_iter().fold(data, u8::max) });
+        steps.extend(lines[..count].iter().map(|&(line, mask, lanes)| match self.site.usage {
+            Usage::Write | Usage::Rows { writes: true } => {
+                let bytes = lanes.count_ones() * u32::from(self.site.bytes) / mask.count_ones();
+                Step::Write { line, mask, bytes: bytes.min(32) as u8, stays_in_l1: false }
+            }
+            Usage::Atomic(kind) => {
+                let is_simple = kind == Atomic::Combined || lanes.is_power_of_two();
+                let repeats = if is_simple { 0 } else { self.most_with_one_address(lanes) - 1 };
+                Step::Update { line, mask, repeats, is_float: kind == Atomic::Float }
+            }
+            Usage::Copy => Step::Read { line, mask, uses_l1: self.site.bytes < 16 },
+            usage => Step::Read { line, mask, uses_l1: usage != Usage::ReadPastL1 },
+        }));
+    }
+
+    /// The lanes' words are interleaved, so each word of a frame is a line, and each lane a bank.
+    fn local(self, first_line: u32, steps: &mut Vec<Step>) {
+        let words = u32::from(self.site.bytes).div_ceil(4);
+        let (lookup, mut rest) = (steps.len(), self.lanes);
+        steps.push(Step::Lookup { passes: 0 });
+        while rest != 0 {
+            let word = self.addresses[rest.trailing_zeros() as usize] / 4;
+            let same = members(rest).filter(|&lane| self.addresses[lane] / 4 == word);
+            let (lanes, mask) = same
+                .fold((0, 0), |(lanes, mask), lane| (lanes | 1 << lane, mask | 1 << (lane / 8)));
+            rest &= !lanes;
+            let first = first_line.wrapping_add(word as u32);
+            steps.extend((0..words).map(|word| first.wrapping_add(word)).map(|line| {
+                match self.site.usage {
+                    Usage::Write => Step::Write { line, mask, bytes: 32, stays_in_l1: true },
+                    _ => Step::Read { line, mask, uses_l1: true },
+                }
+            }));
+        }
+        let lines = steps.len() - lookup - 1;
+        steps[lookup] =
+            Step::Lookup { passes: lines.div_ceil(TAG_BANKS).max(words as usize) as u8 };
+    }
+}
+
+/// Spreads any stride that is a power of two over the banks.
+fn tag_bank(line: u32) -> usize {
+    let folded = [16, 8, 4, 2].into_iter().fold(line, |bits, shift| bits ^ bits >> shift);
+    folded as usize % TAG_BANKS
+}
+
+/// The most cells that lanes want of one bank. Lanes may `share` one reading of a cell.
+fn busiest_bank(cells: &[u32; WARP_SIZE], lanes: u32, banks: usize, shares: bool) -> u8 {
+    let (mut users, mut depths) = ([0u32; WARP_SIZE], [0u8; WARP_SIZE]);
+    for lane in members(lanes) {
+        let bank = cells[lane] as usize & (banks - 1) & (WARP_SIZE - 1);
+        if !(shares && members(users[bank]).any(|other| cells[other] == cells[lane])) {
+            users[bank] |= 1 << lane;
+            depths[bank] += 1;
+        }
+    }
+    depths.into_iter().max().unwrap_or(0)
+}

@@ -1,0 +1,92 @@
+//! Does to PTX roughly what NVIDIA's assembler would, since a GPU runs only the result.
+//!
+//! `facts` classes the registers, `regions` turns short branches into predicates, `select` makes
+//! a `graph` of machine-like operations for each region, `schedule` orders it, and `encode` works
+//! out its stalls and scoreboard entries.
+
+mod arithmetic;
+mod class;
+mod encode;
+mod facts;
+mod graph;
+mod memory;
+mod regions;
+mod schedule;
+mod select;
+
+use warplift_events::Listing;
+use warplift_gpu::timing::Timing;
+use warplift_ir::{Access, Op, Ordering, Space};
+
+use crate::program::{BlockInfo, Program, Region, UNROLLED_TRIPS};
+use encode::Encoder;
+use facts::Facts;
+use graph::Graph;
+use select::Selector;
+
+/// The stack pointer and others that the assembler keeps to itself.
+const RESERVED_REGISTERS: u32 = 6;
+
+/// The assembler uses up registers to hoist loads, as far as the next count that costs a warp.
+const REGISTER_STEPS: [u32; 11] = [32, 40, 48, 56, 64, 72, 80, 96, 128, 168, 255];
+
+/// The most operations in a loop that the assembler unrolls.
+const MAX_UNROLLED: usize = 48;
+
+pub(crate) fn run(listing: &Listing, timing: &Timing, register_limit: u32) -> Program {
+    let facts = Facts::new(listing);
+    let extents = regions::find(listing, &facts);
+    let mut blocks: Vec<BlockInfo> = (extents.iter().zip(0..))
+        .flat_map(|(extent, region)| extent.blocks.clone().map(move |block| (region, block)))
+        .map(|(region, block)| BlockInfo {
+            region,
+            ptx_instructions: listing.ptx_instructions[block],
+            sites: vec![None; listing.blocks[block].instructions.len()],
+        })
+        .collect();
+    let graphs = extents.iter().map(|extent| {
+        let mut select =
+            |trips| Selector::new(listing, &facts, timing, extent, &mut blocks).run(trips);
+        let graph = select(1);
+        let unrolls = extent.is_counted_loop && graph.length() <= MAX_UNROLLED;
+        (graph, unrolls.then(|| select(UNROLLED_TRIPS as u8)))
+    });
+    let graphs: Vec<(Graph, Option<Graph>)> = graphs.collect();
+
+    let pressure = |(graph, _): &(Graph, _)| schedule::run(graph, timing, 0).pressure;
+    let least = graphs.iter().map(pressure).max().unwrap_or(0) + RESERVED_REGISTERS;
+    let step = REGISTER_STEPS.into_iter().find(|&step| step >= least);
+    let target = step.unwrap_or(u32::MAX).min(register_limit);
+
+    let mut encoder = Encoder::new(timing, graphs.iter().map(|(graph, _)| graph));
+    let (mut pressure, mut address) = (0, 0);
+    let mut ops = |graph: &Graph| {
+        let schedule = schedule::run(graph, timing, target.saturating_sub(RESERVED_REGISTERS));
+        pressure = schedule.pressure.max(pressure);
+        encoder.run(graph, &schedule.order)
+    };
+    let region = |(graph, unrolled): &(Graph, Option<Graph>)| {
+        let (ops, unrolled) = (ops(graph), unrolled.as_ref().map(&mut ops).unwrap_or_default());
+        let start = address;
+        address += ops.len().max(unrolled.len()) as u32;
+        Region { ops, unrolled, records: graph.records, address: start, branches: graph.branches }
+    };
+    Program {
+        regions: graphs.iter().map(region).collect(),
+        blocks,
+        slots: encoder.slots(),
+        registers: (pressure + RESERVED_REGISTERS).max(16).min(target),
+        may_wait_for_blocks: may_wait_for_blocks(listing),
+    }
+}
+
+fn may_wait_for_blocks(listing: &Listing) -> bool {
+    let mut instructions = listing.blocks.iter().flat_map(|block| &block.instructions);
+    instructions.any(|instruction| match instruction.op {
+        Op::Load(Access { ordering: Ordering::Weak | Ordering::ReadOnly, .. }) => false,
+        Op::Load(access) | Op::Atomic(_, access) => {
+            access.space != Space::Shared && !instruction.dests.is_empty()
+        }
+        _ => false,
+    })
+}

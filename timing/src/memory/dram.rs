@@ -1,0 +1,98 @@
+//! Channels of banks, each with an open row.
+
+use warplift_gpu::Gpu;
+use warplift_gpu::timing::DramScheduler;
+
+use super::cache::deal;
+use crate::access::{LINE_BYTES, SECTOR_BYTES, Sectors};
+use crate::pace::{Interval, Pace};
+
+/// How many rows of a bank a scheduler that reorders can have requests for.
+const QUEUED_ROWS: usize = 4;
+
+/// The lines that lie together in one channel.
+const STRIPE_LINES: u32 = 4;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Direction {
+    Read,
+    Write,
+}
+
+/// The rows last asked for, the latest first, and when each is opened.
+type Bank = [(u32, u64); QUEUED_ROWS];
+
+#[derive(Clone)]
+struct Channel {
+    bus: Pace,
+    direction: Direction,
+    banks: Vec<Bank>,
+}
+
+pub(super) struct Dram {
+    channels: Vec<Channel>,
+    scheduler: DramScheduler,
+    stripes_in_row: u32,
+    sector: Interval,
+    activation: Interval,
+    turnaround: Interval,
+    pub latency: u64,
+}
+
+impl Dram {
+    pub fn new(gpu: &Gpu) -> Dram {
+        let timing = &gpu.timing.dram;
+        let cycles = |nanoseconds: f64| nanoseconds * gpu.clock_rate() / 1e9;
+        let channel_rate = gpu.peak_memory_rate() * timing.efficiency / f64::from(timing.channels);
+        let banks = vec![[(u32::MAX, 0); QUEUED_ROWS]; timing.banks as usize];
+        let channel = Channel { bus: Pace::default(), direction: Direction::Read, banks };
+        Dram {
+            channels: vec![channel; timing.channels as usize],
+            scheduler: timing.scheduler,
+            stripes_in_row: timing.row_bytes.div_ceil(STRIPE_LINES * LINE_BYTES as u32),
+            sector: Interval::of(SECTOR_BYTES as f64 * gpu.clock_rate() / channel_rate),
+            activation: Interval::of(cycles(timing.activate_ns)),
+            turnaround: Interval::of(cycles(timing.turnaround_ns)),
+            latency: cycles(timing.latency_ns) as u64,
+        }
+    }
+
+    /// Queues an access, and gives the cycle in which its turn comes.
+    pub fn access(&mut self, sectors: Sectors, direction: Direction, now: u64) -> u64 {
+        let (stripe, channels) = (sectors.line / STRIPE_LINES, self.channels.len() as u32);
+        let channel = &mut self.channels[deal(stripe, channels)];
+        let (row, banks) = (stripe / channels / self.stripes_in_row, channel.banks.len() as u32);
+        let bank = &mut channel.banks[deal(row, banks)];
+        let is_open = bank[0].0 == row
+            || match self.scheduler {
+                DramScheduler::FirstReady => {
+                    bank.iter().any(|&(queued, at)| queued == row && at >= now)
+                }
+                DramScheduler::FirstCome => false,
+            };
+        let mut interval = self.sector.times(sectors.count());
+        if !is_open {
+            interval = interval.max(self.activation);
+            bank.rotate_right(1);
+            bank[0] = (row, channel.bus.free_at().max(now));
+        }
+        if std::mem::replace(&mut channel.direction, direction) != direction {
+            interval = interval.plus(self.turnaround);
+        }
+        channel.bus.take(now, interval)
+    }
+
+    /// Closes every row, and forgets the writes that are still queued.
+    pub fn reset(&mut self) {
+        for channel in &mut self.channels {
+            (channel.bus, channel.direction) = (Pace::default(), Direction::Read);
+            channel.banks.fill([(u32::MAX, 0); QUEUED_ROWS]);
+        }
+    }
+
+    /// The mean of the channels' busy cycles since it was last asked.
+    pub fn take_busy(&mut self) -> u64 {
+        let channels = self.channels.len() as u64;
+        self.channels.iter_mut().map(|it| it.bus.take_busy()).sum::<u64>() / channels
+    }
+}

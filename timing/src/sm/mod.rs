@@ -1,0 +1,390 @@
+//! A multiprocessor: its resident warps, and the cycle-by-cycle issue of their operations.
+
+mod effects;
+mod fetch;
+mod pipeline;
+mod policy;
+mod sub_core;
+mod warp;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use warplift_events::{Execution, Halted, Pause, WARP_SIZE, WarpId};
+use warplift_gpu::Gpu;
+
+use crate::Launch;
+use crate::counters::{Stall, Tally};
+use crate::memory::Memory;
+use crate::pace::{Interval, Pace};
+use crate::program::{Effect, Program, UNROLLED_TRIPS, Unit};
+use crate::tape::Recorder;
+use fetch::{InstructionCache, LINE_INSTRUCTIONS};
+use pipeline::MemoryPipeline;
+use sub_core::{Candidate, NEVER, SubCore};
+use warp::{Wait, Warp};
+
+/// Local memory is given lines from here on, far from those of global memory.
+const FIRST_LOCAL_LINE: u32 = 0xc000_0000;
+
+/// Where a block is resident.
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    pub multiprocessor: usize,
+    pub block: usize,
+}
+
+/// The places in which one cluster after another runs.
+pub(crate) struct Seat {
+    pub places: SmallVec<[Place; 1]>,
+    running_blocks: usize,
+    ended: u64,
+    /// When all that has been done to each `mbarrier` so far takes effect.
+    mbarriers: FxHashMap<u32, u64>,
+}
+
+impl Seat {
+    pub fn new(places: impl Iterator<Item = Place>) -> Seat {
+        Seat {
+            places: places.collect(),
+            running_blocks: 0,
+            ended: 0,
+            mbarriers: FxHashMap::default(),
+        }
+    }
+
+    pub fn occupy(&mut self) {
+        self.running_blocks = self.places.len();
+        self.mbarriers.clear();
+    }
+}
+
+/// What a multiprocessor leaves for the simulation to do.
+pub(crate) enum Message {
+    Vacant { seat: u32, since: u64 },
+    Ended { seat: u32, at: u64 },
+    Release { place: Place, warps: u32, at: u64 },
+}
+
+/// Everything outside a multiprocessor.
+pub(crate) struct World<'a> {
+    pub gpu: &'a Gpu,
+    pub program: &'a Program,
+    pub memory: &'a mut Memory,
+    pub execution: &'a mut dyn Execution,
+    pub seats: &'a mut [Seat],
+    pub mail: &'a mut Vec<Message>,
+    pub tally: &'a mut Tally,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Block {
+    running_warps: usize,
+    started: u64,
+    ended: u64,
+}
+
+pub(crate) struct Multiprocessor {
+    index: usize,
+    /// Those of each block are together.
+    warps: Vec<Warp>,
+    blocks: Vec<Block>,
+    sub_cores: Vec<SubCore>,
+    pipeline: MemoryPipeline,
+    instructions: InstructionCache,
+    launcher: Pace,
+    barriers: Pace,
+    /// Blocks of its own, with their warps that have been released, and when.
+    releases: Vec<(usize, u32, u64)>,
+    /// The first cycle that it has not run.
+    now: u64,
+    last_exit: u64,
+    last_write: u64,
+    pub active_cycles: u64,
+}
+
+impl Multiprocessor {
+    /// It will hold `blocks` at once, and is set up for `room`.
+    pub fn new(
+        gpu: &Gpu,
+        launch: &Launch,
+        program: &Program,
+        index: u32,
+        blocks: u32,
+        room: u32,
+    ) -> Self {
+        let warps = blocks * launch.threads.div_ceil(WARP_SIZE as u32);
+        let (frame_lines, most_warps) =
+            (launch.local_bytes.div_ceil(4) as u32, warps / blocks * room);
+        let warp = |number: u32| {
+            let earlier = (index * most_warps + number).wrapping_mul(frame_lines);
+            Warp::new(program, FIRST_LOCAL_LINE.wrapping_add(earlier))
+        };
+        let sub_core = |_| SubCore::new(policy::named(gpu.timing.core.scheduler));
+        Multiprocessor {
+            index: index as usize,
+            warps: (0..warps).map(warp).collect(),
+            blocks: vec![Block::default(); blocks as usize],
+            sub_cores: (0..gpu.sub_cores()).map(sub_core).collect(),
+            pipeline: MemoryPipeline::new(gpu, launch, index, room),
+            instructions: InstructionCache::new(&gpu.timing.core, program.length()),
+            launcher: Pace::default(),
+            barriers: Pace::default(),
+            releases: Vec::new(),
+            now: 0,
+            last_exit: 0,
+            last_write: 0,
+            active_cycles: 0,
+        }
+    }
+
+    /// No warp can issue before this cycle.
+    pub fn next_issue(&self) -> u64 {
+        self.sub_cores.iter().map(|it| it.next).min().unwrap_or(NEVER).max(self.now)
+    }
+
+    /// When its last warp has exited and its last write is done.
+    pub fn quiet_at(&self) -> u64 {
+        self.last_exit.max(self.last_write)
+    }
+
+    pub fn take_memory_busy(&mut self) -> u64 {
+        self.pipeline.passes.take_busy()
+    }
+
+    fn block_warps(&self) -> usize {
+        self.warps.len() / self.blocks.len()
+    }
+
+    pub fn start(
+        &mut self,
+        world: &mut World<'_>,
+        block: usize,
+        first: WarpId,
+        at: u64,
+    ) -> Result<(), Halted> {
+        let (count, interval) =
+            (self.block_warps(), Interval::of(world.gpu.timing.launch.warp_interval));
+        self.blocks[block] = Block { running_warps: count, started: at, ended: at };
+        for (number, warp) in (0..).zip(block * count..(block + 1) * count) {
+            self.warps[warp]
+                .start(WarpId { warp: number, ..first }, self.launcher.take(at, interval));
+            let sub_core = warp % self.sub_cores.len();
+            self.sub_cores[sub_core].warps.push(Candidate {
+                ready: NEVER,
+                unit: Unit::Control,
+                warp: warp as u32,
+            });
+            self.wake(world, warp)?;
+        }
+        self.deliver_releases(world)
+    }
+
+    pub fn release(
+        &mut self,
+        world: &mut World<'_>,
+        block: usize,
+        warps: u32,
+        at: u64,
+    ) -> Result<(), Halted> {
+        self.releases.push((block, warps, at));
+        self.deliver_releases(world)
+    }
+
+    fn deliver_releases(&mut self, world: &mut World<'_>) -> Result<(), Halted> {
+        while let Some((block, warps, at)) = self.releases.pop() {
+            let count = self.block_warps();
+            for index in
+                (0..count).filter(|number| warps >> number & 1 != 0).map(|it| block * count + it)
+            {
+                let warp = &mut self.warps[index];
+                warp.tape.pause = Pause::After;
+                warp.wait.at_least(at, Stall::Barrier);
+                if std::mem::take(&mut warp.is_parked) {
+                    self.wake(world, index)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Finds the next operation of a warp that had none.
+    fn wake(&mut self, world: &mut World<'_>, warp: usize) -> Result<(), Halted> {
+        let sub_core = warp % self.sub_cores.len();
+        let (position, at) =
+            (self.sub_cores[sub_core].position_of(warp), self.warps[warp].wait.until);
+        self.sub_cores[sub_core].next = self.sub_cores[sub_core].next.min(at);
+        self.enter_region(world, sub_core, position, at)
+    }
+
+    /// Runs the cycles before `end`.
+    pub fn run(&mut self, world: &mut World<'_>, end: u64) -> Result<(), Halted> {
+        loop {
+            let now = self.next_issue();
+            if now >= end {
+                return Ok(());
+            }
+            for sub_core in 0..self.sub_cores.len() {
+                if self.sub_cores[sub_core].next <= now
+                    && let Some(position) = self.sub_cores[sub_core].pick(now)
+                {
+                    self.issue(world, sub_core, position, now)?;
+                }
+            }
+            if !self.releases.is_empty() {
+                self.deliver_releases(world)?;
+            }
+            self.now = now + 1;
+        }
+    }
+
+    #[inline]
+    fn issue(
+        &mut self,
+        world: &mut World<'_>,
+        sub_core: usize,
+        position: usize,
+        now: u64,
+    ) -> Result<(), Halted> {
+        let scheduler = &mut self.sub_cores[sub_core];
+        let index = scheduler.warps[position].warp as usize;
+        let warp = &mut self.warps[index];
+        let ops = warp.ops(world.program);
+        let op = &ops[warp.next];
+
+        let (tally, free) = (&mut *world.tally, &mut scheduler.free[op.unit as usize]);
+        let ready = warp.wait.until.clamp(warp.idle_since, now);
+        let unit_ready = (*free).clamp(ready, now);
+        let throttle = if op.unit == Unit::Memory { Stall::MemoryQueue } else { Stall::UnitBusy };
+        tally.stalls[warp.wait.stall as usize] += ready - warp.idle_since;
+        tally.stalls[throttle as usize] += unit_ready - ready;
+        tally.stalls[Stall::NotSelected as usize] += now - unit_ready;
+        tally.unit_cycles[op.unit as usize] += u64::from(op.interval);
+        tally.issued += 1;
+
+        *free = now + u64::from(op.interval);
+        (warp.next, warp.idle_since) = (warp.next + 1, now + 1);
+        warp.wait = Wait { until: now + u64::from(op.stall), stall: Stall::FixedLatency };
+        if op.effect != Effect::None {
+            self.take_effect(world, sub_core, index, op, now)?;
+        }
+        if self.warps[index].next == ops.len() {
+            return self.enter_region(world, sub_core, position, now);
+        }
+        self.prepare(world, sub_core, position, now);
+        Ok(())
+    }
+
+    /// Tells a scheduler when one of its warps will be ready with its next operation.
+    #[inline]
+    fn prepare(&mut self, world: &World<'_>, sub_core: usize, position: usize, now: u64) {
+        let candidate = &mut self.sub_cores[sub_core].warps[position];
+        let warp = &mut self.warps[candidate.warp as usize];
+        let op = &warp.ops(world.program)[warp.next];
+        let address = world.program.regions[warp.region as usize].address + warp.next as u32;
+        if warp.next == 0 || address.is_multiple_of(LINE_INSTRUCTIONS) {
+            warp.wait.at_least(
+                self.instructions.fetch(&world.gpu.timing.core, address, now),
+                Stall::Fetch,
+            );
+        }
+        warp.wait_for_operands(op);
+        (candidate.ready, candidate.unit) = (warp.wait.until, op.unit);
+    }
+
+    /// Takes a warp that has issued all of a region to the next, or parks or retires it.
+    fn enter_region(
+        &mut self,
+        world: &mut World<'_>,
+        sub_core: usize,
+        position: usize,
+        now: u64,
+    ) -> Result<(), Halted> {
+        let index = self.sub_cores[sub_core].warps[position].warp as usize;
+        let timing = &world.gpu.timing.core;
+        loop {
+            let used = self.warps[index].trips;
+            self.pull_until(world, index, now, now, |tape| tape.ahead().len() > used)?;
+            let warp = &mut self.warps[index];
+            let Some(&visit) = warp.tape.ahead().get(used) else { break };
+            warp.tape.skip(used);
+            if used > 0 && world.program.regions[warp.region as usize].branches {
+                let is_taken = visit.region != warp.region + 1;
+                let latency =
+                    if is_taken { timing.taken_branch_latency } else { timing.branch_latency };
+                let switch =
+                    if visit.lanes & !warp.lanes == 0 { 0 } else { timing.divergence_latency };
+                warp.wait.at_least(now + u64::from(latency + switch), Stall::Branch);
+            }
+            (warp.region, warp.lanes, warp.trips, warp.next) = (visit.region, visit.lanes, 1, 0);
+
+            let region = &world.program.regions[visit.region as usize];
+            if !region.unrolled.is_empty() {
+                let trips = |tape: &crate::tape::Tape| {
+                    tape.ahead().iter().take_while(|it| it.region == visit.region).count()
+                };
+                self.pull_until(world, index, now, now, |tape| {
+                    trips(tape) >= UNROLLED_TRIPS || trips(tape) < tape.ahead().len()
+                })?;
+                let warp = &mut self.warps[index];
+                warp.trips = if trips(&warp.tape) >= UNROLLED_TRIPS { UNROLLED_TRIPS } else { 1 };
+            }
+            if !region.ops.is_empty() {
+                self.prepare(world, sub_core, position, now);
+                return Ok(());
+            }
+        }
+        if self.warps[index].tape.pause == Pause::Blocked {
+            self.warps[index].is_parked = true;
+            self.sub_cores[sub_core].warps[position].ready = NEVER;
+        } else {
+            self.sub_cores[sub_core].remove(position);
+            self.retire(world, index, now);
+        }
+        Ok(())
+    }
+
+    /// Runs a warp until its tape has what is wanted, or it can run no further. A barrier that it
+    /// completes lets warps go at `release`.
+    #[inline]
+    fn pull_until(
+        &mut self,
+        world: &mut World<'_>,
+        index: usize,
+        now: u64,
+        release: u64,
+        is_enough: impl Fn(&crate::tape::Tape) -> bool,
+    ) -> Result<(), Halted> {
+        let warp = &mut self.warps[index];
+        while !is_enough(&warp.tape) && warp.tape.can_grow() {
+            let mut recorder =
+                Recorder::new(&mut warp.tape, world.program, world.tally, warp.local_line);
+            let pause = world.execution.resume(warp.id, now, &mut recorder)?;
+            for (rank, warps) in recorder.releases {
+                let place = world.seats[warp.id.seat as usize].places[rank as usize];
+                match place.multiprocessor == self.index {
+                    true => self.releases.push((place.block, warps, release)),
+                    false => world.mail.push(Message::Release { place, warps, at: release }),
+                }
+            }
+            warp.tape.pause = pause;
+        }
+        Ok(())
+    }
+
+    fn retire(&mut self, world: &mut World<'_>, index: usize, now: u64) {
+        let (warp, number) = (&self.warps[index], index / self.block_warps());
+        let (block, at) = (&mut self.blocks[number], now.max(warp.accesses_done));
+        world.tally.warp_cycles += at.saturating_sub(warp.started);
+        (block.running_warps, block.ended) = (block.running_warps - 1, block.ended.max(at));
+        if block.running_warps > 0 {
+            return;
+        }
+        self.active_cycles += block.ended.saturating_sub(block.started.max(self.last_exit));
+        self.last_exit = self.last_exit.max(block.ended);
+        let seat = &mut world.seats[warp.id.seat as usize];
+        (seat.running_blocks, seat.ended) = (seat.running_blocks - 1, seat.ended.max(block.ended));
+        if seat.running_blocks == 0 {
+            world.mail.push(Message::Ended { seat: warp.id.seat, at: seat.ended });
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! A scheduler with its own pipelines. It issues at most one instruction in a cycle.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use super::policy::IssuePolicy;
+use crate::pace::Pace;
+use crate::program::{UNITS, Unit};
+
+/// The time of a warp that waits for something with no time yet.
+pub(super) const NEVER: u64 = u64::MAX;
+
+/// What a scheduler knows of a warp.
+#[derive(Clone, Copy)]
+pub(super) struct Candidate {
+    /// When its next instruction's operands are there.
+    pub ready: u64,
+    pub unit: Unit,
+    pub warp: u32,
+}
+
+/// A sub-core's warps in one cycle.
+pub(super) struct Candidates<'a> {
+    /// The one that issued last, if it is still resident.
+    pub last: Option<usize>,
+    warps: &'a [Candidate],
+    free: &'a [u64; UNITS],
+    now: u64,
+}
+
+impl Candidates<'_> {
+    /// Their positions, oldest first.
+    pub fn by_age(&self) -> Range<usize> {
+        0..self.warps.len()
+    }
+
+    #[inline]
+    pub fn is_ready(&self, position: usize) -> bool {
+        let Candidate { ready, unit, .. } = self.warps[position];
+        ready.max(self.free[unit as usize]) <= self.now
+    }
+}
+
+pub(super) struct SubCore {
+    /// Oldest first.
+    pub warps: Vec<Candidate>,
+    /// When each unit can take another instruction.
+    pub free: [u64; UNITS],
+    /// No warp can issue before this cycle.
+    pub next: u64,
+    /// When each of its latest memory instructions leaves its queue.
+    pub memory_queue: VecDeque<u64>,
+    /// The queue of `wgmma`s in its tensor core.
+    pub products: Pace,
+    last: Option<usize>,
+    policy: Box<dyn IssuePolicy>,
+}
+
+impl SubCore {
+    pub fn new(policy: Box<dyn IssuePolicy>) -> SubCore {
+        let (warps, memory_queue, products) = Default::default();
+        SubCore { warps, free: [0; UNITS], next: NEVER, memory_queue, products, last: None, policy }
+    }
+
+    /// The position of the warp to issue from. If there is none, it sleeps until there can be.
+    #[inline]
+    pub fn pick(&mut self, now: u64) -> Option<usize> {
+        let candidates = Candidates { last: self.last, warps: &self.warps, free: &self.free, now };
+        let choice = self.policy.pick(&candidates);
+        self.next = now + 1;
+        match choice {
+            Some(_) => self.last = choice,
+            None => {
+                let times = self.warps.iter().map(|it| it.ready.max(self.free[it.unit as usize]));
+                self.next = times.min().unwrap_or(NEVER).max(self.next);
+            }
+        }
+        choice
+    }
+
+    pub fn position_of(&self, warp: usize) -> usize {
+        self.warps.iter().position(|it| it.warp as usize == warp).expect("the warp is resident")
+    }
+
+    pub fn remove(&mut self, position: usize) {
+        self.warps.remove(position);
+        let others = self.last.filter(|&last| last != position);
+        self.last = others.map(|last| last - usize::from(last > position));
+    }
+}

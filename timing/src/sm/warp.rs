@@ -1,0 +1,121 @@
+//! What the model knows of a resident warp.
+
+use std::collections::VecDeque;
+
+use warplift_events::WarpId;
+use warplift_ir::GroupKind;
+
+use crate::counters::Stall;
+use crate::program::{Op, Program, Slot, UNROLLED_TRIPS};
+use crate::tape::Tape;
+
+/// A wait for more pending groups than this waits for none.
+const MAX_GROUPS: usize = 64;
+
+/// When something that a warp needs is there, and what it waits for until then.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Wait {
+    pub until: u64,
+    pub stall: Stall,
+}
+
+impl Wait {
+    #[inline]
+    pub fn at_least(&mut self, until: u64, stall: Stall) {
+        if until > self.until {
+            *self = Wait { until, stall };
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Warp {
+    pub id: WarpId,
+    pub tape: Tape,
+    pub region: u32,
+    /// How many of the tape's visits it is issuing as one. Zero before its first.
+    pub trips: usize,
+    /// The position of its next operation.
+    pub next: usize,
+    pub lanes: u32,
+    /// What holds up that operation.
+    pub wait: Wait,
+    /// The cycle after its last issue.
+    pub idle_since: u64,
+    pub started: u64,
+    /// Whether it has issued all that it can until a barrier completes.
+    pub is_parked: bool,
+    /// Each entry's time, doubled, plus one if the result comes through L1.
+    scoreboard: Vec<u64>,
+    /// When its latest access has left the memory pipeline.
+    pub accesses_done: u64,
+    /// When its latest load through L1 is back. They come back in order.
+    pub loads_done: u64,
+    pub writes_done: u64,
+    /// When the copies are done that its next operation on an `mbarrier` must follow.
+    pub attached: u64,
+    pub local_line: u32,
+    groups: [Groups; 3],
+}
+
+impl Warp {
+    pub fn new(program: &Program, local_line: u32) -> Warp {
+        Warp { scoreboard: vec![0; program.slots], local_line, ..Warp::default() }
+    }
+
+    pub fn start(&mut self, id: WarpId, at: u64) {
+        self.tape.restart();
+        (self.id, self.trips, self.lanes, self.started, self.idle_since) = (id, 0, 0, at, at);
+        self.wait = Wait { until: at, stall: Stall::Fetch };
+        self.groups.iter_mut().for_each(|groups| groups.committed.clear());
+    }
+
+    #[inline]
+    pub fn ops<'a>(&self, program: &'a Program) -> &'a [Op] {
+        let region = &program.regions[self.region as usize];
+        if self.trips == UNROLLED_TRIPS { &region.unrolled } else { &region.ops }
+    }
+
+    #[inline]
+    pub fn set(&mut self, slot: Slot, ready: u64, is_long: bool) {
+        let entry = &mut self.scoreboard[usize::from(slot)];
+        *entry = (*entry).max(2 * ready + u64::from(is_long));
+    }
+
+    #[inline]
+    pub fn wait_for_operands(&mut self, op: &Op) {
+        for &slot in op.waits.iter().take_while(|&&slot| slot != 0) {
+            let entry = self.scoreboard[usize::from(slot)];
+            let stall = if entry % 2 == 1 { Stall::LongScoreboard } else { Stall::ShortScoreboard };
+            self.wait.at_least(entry / 2, stall);
+        }
+    }
+
+    pub fn groups(&mut self, kind: GroupKind) -> &mut Groups {
+        &mut self.groups[kind as usize]
+    }
+}
+
+/// A warp's asynchronous operations of one kind.
+#[derive(Default)]
+pub(super) struct Groups {
+    /// When all so far are done.
+    pub done: u64,
+    committed: VecDeque<u64>,
+}
+
+impl Groups {
+    pub fn add(&mut self, done: u64) {
+        self.done = self.done.max(done);
+    }
+
+    pub fn commit(&mut self) {
+        self.committed.truncate(MAX_GROUPS);
+        self.committed.push_front(self.done);
+    }
+
+    /// When at most so many groups are pending.
+    pub fn all_but(&self, pending: u32) -> u64 {
+        self.committed.get(pending as usize).copied().unwrap_or(0)
+    }
+}

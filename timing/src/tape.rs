@@ -1,0 +1,187 @@
+//! The events of one warp that the model has yet to use, in a compact form.
+
+use std::ops::Range;
+
+use warplift_events::{Event, Pause, Sink};
+use warplift_ir::BlockId;
+
+use crate::access::{Access, LINE_BYTES, Sectors, Step};
+use crate::counters::Tally;
+use crate::program::{Origin, Program};
+
+/// A warp pauses when it is this far ahead of the model, which bounds memory.
+const MAX_VISITS: usize = 12;
+const MAX_STEPS: usize = 160;
+
+/// One pass through a region.
+#[derive(Clone, Copy)]
+pub(crate) struct Visit {
+    pub region: u32,
+    pub lanes: u32,
+    first_record: u32,
+    first_step: u32,
+}
+
+pub(crate) struct Tape {
+    /// Those before `current` have been used.
+    visits: Vec<Visit>,
+    current: usize,
+    /// The steps of each instruction, counted from the first of its visit.
+    records: Vec<Range<u32>>,
+    steps: Vec<Step>,
+    last_block: BlockId,
+    pub pause: Pause,
+}
+
+impl Default for Tape {
+    fn default() -> Tape {
+        let (visits, records, steps) = Default::default();
+        Tape { visits, current: 0, records, steps, last_block: BlockId(0), pause: Pause::After }
+    }
+}
+
+impl Tape {
+    pub fn restart(&mut self) {
+        self.current = self.visits.len();
+        self.pause = Pause::After;
+    }
+
+    /// The current visit, and those after it.
+    #[inline]
+    pub fn ahead(&self) -> &[Visit] {
+        &self.visits[self.current..]
+    }
+
+    pub fn skip(&mut self, visits: usize) {
+        self.current += visits;
+    }
+
+    pub fn can_grow(&self) -> bool {
+        matches!(self.pause, Pause::Before | Pause::After)
+    }
+
+    /// Whether the warp has run an operation's block, or gone round it.
+    #[inline]
+    pub fn has_passed(&self, origin: Origin) -> bool {
+        let next_block = self.last_block.0 + u32::from(self.pause != Pause::Before);
+        self.ahead().len() > usize::from(origin.trip) + 1
+            || origin.block < next_block
+            || !self.can_grow()
+    }
+
+    /// Empty if no lane ran the instruction.
+    #[inline]
+    pub fn steps(&self, origin: Origin) -> &[Step] {
+        let Visit { first_record, first_step, .. } = self.ahead()[usize::from(origin.trip)];
+        let Range { start, end } = self.records[first_record as usize + usize::from(origin.record)];
+        &self.steps[(first_step + start) as usize..(first_step + end) as usize]
+    }
+
+    fn drop_used(&mut self) {
+        let all = (self.records.len() as u32, self.steps.len() as u32);
+        let (records, steps) =
+            self.ahead().first().map_or(all, |it| (it.first_record, it.first_step));
+        self.visits.drain(..std::mem::take(&mut self.current));
+        self.records.drain(..records as usize);
+        self.steps.drain(..steps as usize);
+        for visit in &mut self.visits {
+            (visit.first_record, visit.first_step) =
+                (visit.first_record - records, visit.first_step - steps);
+        }
+    }
+}
+
+/// Writes a warp's events on its tape, for one run.
+pub(crate) struct Recorder<'a> {
+    tape: &'a mut Tape,
+    program: &'a Program,
+    tally: &'a mut Tally,
+    local_line: u32,
+    /// The record of the bulk copy in progress.
+    copy: u16,
+    /// The warps that this run has released, by the rank of their block.
+    pub releases: smallvec::SmallVec<[(u32, u32); 2]>,
+}
+
+impl<'a> Recorder<'a> {
+    pub fn new(
+        tape: &'a mut Tape,
+        program: &'a Program,
+        tally: &'a mut Tally,
+        local_line: u32,
+    ) -> Self {
+        tape.drop_used();
+        Recorder { tape, program, tally, local_line, copy: 0, releases: Default::default() }
+    }
+
+    fn enter(&mut self, block: BlockId, lanes: u32) {
+        let (tape, info) = (&mut *self.tape, self.program.block(block));
+        self.tally.warp_instructions += u64::from(info.ptx_instructions);
+        self.tally.thread_instructions += u64::from(info.ptx_instructions * lanes.count_ones());
+        if tape.visits.last().is_none_or(|it| it.region != info.region) || block <= tape.last_block
+        {
+            let (first_record, first_step) = (tape.records.len() as u32, tape.steps.len() as u32);
+            tape.visits.push(Visit { region: info.region, lanes, first_record, first_step });
+            let records = self.program.regions[info.region as usize].records;
+            tape.records.resize(tape.records.len() + usize::from(records), 0..0);
+        }
+        tape.last_block = block;
+    }
+
+    fn site(&self, instruction: u32) -> Option<crate::program::Site> {
+        self.program.block(self.tape.last_block).sites[instruction as usize]
+    }
+
+    /// Adds steps to a record, which must be empty or the last that was added to.
+    fn append(&mut self, record: u16, add: impl FnOnce(&mut Vec<Step>)) {
+        let tape = &mut *self.tape;
+        let visit = tape.visits.last().expect("a block is announced before its instructions");
+        let start = tape.steps.len() as u32 - visit.first_step;
+        add(&mut tape.steps);
+        let record = &mut tape.records[visit.first_record as usize + usize::from(record)];
+        let start = if Range::is_empty(record) { start } else { record.start };
+        *record = start..tape.steps.len() as u32 - visit.first_step;
+    }
+}
+
+impl Sink for Recorder<'_> {
+    fn record(&mut self, event: Event<'_>) {
+        match event {
+            Event::Block { block, lanes } => self.enter(block, lanes),
+            Event::Access { instruction, space, lanes, addresses } => {
+                let (Some(site), local_line) = (self.site(instruction), self.local_line) else {
+                    return;
+                };
+                let access = Access { site, lanes, addresses };
+                self.append(site.record, |steps| access.digest(space, local_line, steps));
+            }
+            Event::Copy { instruction } => {
+                self.copy = self.site(instruction).map_or(0, |it| it.record)
+            }
+            Event::Span { address, bytes, writes } => {
+                let step = |Sectors { line, mask }| match writes {
+                    true => Step::Write { line, mask, bytes: 32, stays_in_l1: false },
+                    false => Step::Read { line, mask, uses_l1: false },
+                };
+                self.append(self.copy, |steps| {
+                    steps.extend(Sectors::of_span(address, bytes).map(step))
+                });
+            }
+            Event::Signal { mbarrier, bytes } => {
+                let lines = u64::from(bytes).div_ceil(LINE_BYTES) as u16;
+                self.append(self.copy, |steps| {
+                    steps.push(Step::Signal { object: mbarrier as u32, lines })
+                });
+            }
+            Event::Sleep { instruction, nanoseconds } => {
+                let Some(site) = self.site(instruction) else { return };
+                self.append(site.record, |steps| steps.push(Step::Sleep { nanoseconds }));
+            }
+            Event::Release { rank, warps } => self.releases.push((rank, warps)),
+        }
+    }
+
+    fn is_full(&self) -> bool {
+        self.tape.visits.len() >= MAX_VISITS || self.tape.steps.len() >= MAX_STEPS
+    }
+}
