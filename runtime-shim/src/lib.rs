@@ -17,3 +17,4 @@ mod handles;
 mod process;
 mod status;
 mod takeover;
+mod variables;

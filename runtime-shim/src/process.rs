@@ -5,15 +5,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use warplift_device::{Device, Tier};
+use warplift_device::{Device, Tier, Timeline, Voice};
 use warplift_gpu::Gpu;
 use warplift_options::{GPU, Given, Options};
 
 use crate::console::{CONSOLE, warn};
-use crate::contexts;
 use crate::error::{Error, Result, Volume};
 use crate::status::Status;
 use crate::takeover::clients;
+use crate::{contexts, failure};
 
 /// How long work that is in flight at exit may go on, so that its faults are still reported.
 const EXIT_GRACE: Duration = Duration::from_secs(2);
@@ -31,11 +31,16 @@ pub(crate) fn start() -> Result<&'static [Arc<Device>]> {
     }
     let devices = DEVICES.get_or_init(|| {
         let options = options()?;
-        if options.timing.is_some() {
-            Err(Error::new(Status::NOT_SUPPORTED, "there is no timing model").at(Volume::Failure))?;
-        }
-        let devices =
-            Device::start_all(&options.gpu, options.devices, options.threads, tier()?, CONSOLE)?;
+        let voice = Voice { warn, fail: failure::report };
+        let timeline = options.timing.map(|it| Timeline::new(options.gpu.clone(), it, voice));
+        let devices = Device::start_all(
+            &options.gpu,
+            options.devices,
+            options.threads,
+            tier()?,
+            CONSOLE,
+            timeline,
+        )?;
         // SAFETY: both handlers are plain functions of a library that is never unloaded.
         unsafe {
             libc::pthread_atfork(None, None, Some(note_fork));
@@ -105,4 +110,5 @@ extern "C" fn wind_down() {
         warn(&"the program exited with work still running, which was cancelled");
     }
     contexts::all().iter().for_each(|context| context.flush_output());
+    device.timeline().inspect(|timeline| timeline.finish());
 }

@@ -12,7 +12,10 @@ fn the_demo_passes_with_no_toolkit_or_compiler() {
     let outcome = demo.env("PATH", empty.path()).env("XDG_DATA_HOME", empty.path()).finish();
     outcome.has_status(0).prints_part("All results match");
     assert_eq!(outcome.stdout.matches(" ok\n").count(), 4);
-    assert_eq!(outcome.stderr, "");
+    outcome.says("warplift: predicted for NVIDIA H100");
+    for kernel in ["mandelbrot", "saxpy", "matmul", "sum", "total"] {
+        outcome.says_once(&format!("  {kernel}\n"));
+    }
 }
 
 #[test]

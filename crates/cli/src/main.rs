@@ -86,7 +86,7 @@ fn execute(command: Command) -> Result<ExitCode> {
             Options::read(&Given::from_environment())?;
             demo::run()
         }
-        Command::Run { flags, command } => run::run(&command, &flags.0),
+        Command::Run { flags, command } => run::run(&command, flags.0),
         Command::Inspect { options, gpu } => inspect::run(&options, &read_gpu(&gpu.0)?),
         Command::Gpus { command: None } => gpus::list().map(|()| ExitCode::SUCCESS),
         Command::Gpus { command: Some(GpusCommand::Show { name, mut flags }) } => {

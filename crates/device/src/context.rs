@@ -114,6 +114,7 @@ impl Context {
 
     /// What every synchronisation ends with.
     pub(crate) fn after_waiting(&self) -> Result<()> {
+        self.device.on_timeline(|timeline, device| timeline.add_synchronization(device));
         self.flush_output();
         self.device.memory().trim_pools();
         self.check()

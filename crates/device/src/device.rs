@@ -10,7 +10,7 @@ use warplift_lower::Tier;
 
 use crate::graph::Captures;
 use crate::scheduler::Scheduler;
-use crate::{KernelFault, Memory, Pool, Result};
+use crate::{KernelFault, Memory, Pool, Result, Timeline};
 
 /// Where a device's messages go.
 #[derive(Clone, Copy)]
@@ -39,6 +39,7 @@ pub struct Device {
     gpu: Gpu,
     memory: Arc<Memory>,
     default_pool: Arc<Pool>,
+    timeline: Option<Arc<Timeline>>,
     pub(crate) scheduler: Arc<Scheduler>,
     pub(crate) captures: Arc<Captures>,
     pub(crate) console: Console,
@@ -55,6 +56,7 @@ impl Device {
         threads: NonZeroUsize,
         tier: Tier,
         console: Console,
+        timeline: Option<Arc<Timeline>>,
     ) -> Result<Vec<Arc<Device>>> {
         let memories = Memory::of_devices(count, gpu.memory_bytes)?;
         let scheduler = Arc::new(Scheduler::new(threads, console.fault)?);
@@ -65,6 +67,7 @@ impl Device {
             memory: Arc::new(memory),
             scheduler: scheduler.clone(),
             captures: captures.clone(),
+            timeline: timeline.clone(),
             console,
             threads,
             tier,
@@ -92,11 +95,23 @@ impl Device {
         &self.default_pool
     }
 
+    /// The timeline of a timed run.
+    pub fn timeline(&self) -> Option<&Arc<Timeline>> {
+        self.timeline.as_ref()
+    }
+
+    /// Tells the timeline something about this device, if the run is timed.
+    pub(crate) fn on_timeline(&self, tell: impl FnOnce(&Timeline, DeviceId)) {
+        if let Some(timeline) = &self.timeline {
+            tell(timeline, self.id());
+        }
+    }
+
     /// Gives every device's work `grace` to end, so that its faults are heard, and then cancels it.
     ///
-    /// Host functions no longer start, because what they refer to may be gone. Returns whether
-    /// everything ended by itself.
+    /// Host functions no longer start, because what they refer to may be gone. Timed launches
+    /// go on for as long as they make headway. Returns whether everything ended by itself.
     pub fn prepare_for_exit(&self, grace: Duration) -> bool {
-        self.scheduler.wind_down(grace)
+        self.scheduler.wind_down(grace, || self.timeline().is_some_and(|it| it.is_advancing()))
     }
 }

@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 
 use crate::scheduler::{Action, Fence, Fences, Job};
 use crate::shared_event::SharedEvent;
+use crate::timeline::Stamp;
 use crate::work::{job, polling_job};
 use crate::{Context, Error, Id, Ordering, Result, SharedFile, Stream};
 
@@ -33,6 +34,8 @@ pub struct Event {
     context: Arc<Context>,
     timing: Timing,
     recording: Mutex<Recording>,
+    /// The simulated time of its latest recording, in a timed run.
+    stamp: Mutex<Option<Stamp>>,
     shared: Option<Arc<SharedEvent>>,
 }
 
@@ -54,7 +57,14 @@ impl Event {
 
     fn with(context: Arc<Context>, timing: Timing, shared: Option<SharedEvent>) -> Arc<Event> {
         let (recording, shared) = (Mutex::new(Recording::Never), shared.map(Arc::new));
-        Arc::new(Event { id: Id::fresh(), context, timing, recording, shared })
+        Arc::new(Event {
+            id: Id::fresh(),
+            context,
+            timing,
+            recording,
+            stamp: Mutex::default(),
+            shared,
+        })
     }
 
     /// What another process needs to open it.
@@ -89,7 +99,7 @@ impl Event {
         self.context.after_waiting()
     }
 
-    /// The host's time from `start` to this event, in milliseconds.
+    /// The milliseconds from `start` to this event: simulated in a timed run, and else the host's.
     pub fn milliseconds_since(&self, start: &Event) -> Result<f32> {
         let timed = |event: &Event| {
             let fence = event.fence()?.filter(|_| event.timing == Timing::Enabled);
@@ -99,7 +109,13 @@ impl Event {
         if start.context.device().id() != self.context.device().id() {
             return Err(Error::InvalidHandle("the events are on different devices"));
         }
+        let stamps = [start, self].map(|event| event.stamp.lock().clone());
         let (start, end) = timed(start)?.time().zip(timed(self)?.time()).ok_or(Error::NotReady)?;
+        if let (Some(timeline), [Some(start), Some(end)]) =
+            (self.context.device().timeline(), stamps)
+        {
+            return Ok(timeline.milliseconds_between(&start, &end));
+        }
         // A difference that would be negative is zero, so one of the two always is.
         Ok(((end - start).as_secs_f32() - (start - end).as_secs_f32()) * 1e3)
     }
@@ -127,6 +143,14 @@ impl Event {
         let shared = self.shared.clone()?;
         let ticket = shared.begin_recording();
         Some(job(move || shared.end(ticket)))
+    }
+
+    /// Notes the simulated time of a recording that is being submitted.
+    pub(crate) fn stamp(&self) {
+        if self.timing == Timing::Enabled {
+            let device = self.context.device();
+            device.on_timeline(|timeline, id| *self.stamp.lock() = Some(timeline.add_event(id)));
+        }
     }
 
     pub(crate) fn recording(&self) -> Recording {

@@ -10,6 +10,7 @@ use crate::error::ensure;
 use crate::exec::{Grid, Launch, Progress, Worker};
 use crate::runtime::Family;
 use crate::scheduler::Job;
+use crate::timeline::{Parentage, Ticket};
 use crate::{Context, Error, Function, Limit, Result};
 
 /// The threads and shared memory that a launch asks for.
@@ -98,16 +99,22 @@ impl KernelLaunch {
         &self.params
     }
 
-    pub(crate) fn into_job(self, context: &Arc<Context>) -> Result<Arc<dyn Job>> {
+    pub(crate) fn into_job(
+        self,
+        context: &Arc<Context>,
+        ticket: Option<Arc<Ticket>>,
+    ) -> Result<Arc<dyn Job>> {
         let function = self.function.clone();
         let launch = self.into_launch(context)?;
         if launch.kernel.calls_runtime() {
-            return Ok(Family::new(context, &function, launch)?);
+            return Ok(Family::new(context, &function, launch, ticket)?);
         }
-        Ok(Arc::new(GridJob {
-            grid: Grid::new(launch, context.machine.clone()),
-            _function: function,
-        }))
+        let machine = context.machine.clone();
+        let grid = match ticket {
+            Some(ticket) => ticket.job(launch, machine, Parentage::Program),
+            None => Arc::new(Grid::new(launch, machine)),
+        };
+        Ok(Arc::new(GridJob { grid, _function: function }))
     }
 
     pub(crate) fn into_launch(self, context: &Context) -> Result<Launch> {
@@ -172,14 +179,14 @@ fn describe_params(kernel: &warplift_ir::Function, params: &[u8]) -> String {
 }
 
 struct GridJob {
-    grid: Grid,
+    grid: Arc<dyn Job>,
     /// Keeps the module's variables, even if it is unloaded meanwhile.
     _function: Arc<Function>,
 }
 
 impl Job for GridJob {
     fn width(&self) -> u64 {
-        self.grid.clusters()
+        self.grid.width()
     }
 
     fn work(&self, worker: &mut Worker) -> Progress {
@@ -188,5 +195,19 @@ impl Job for GridJob {
 
     fn cancel(&self) {
         self.grid.cancel();
+    }
+}
+
+impl Job for Grid {
+    fn width(&self) -> u64 {
+        self.clusters()
+    }
+
+    fn work(&self, worker: &mut Worker) -> Progress {
+        Grid::work(self, worker)
+    }
+
+    fn cancel(&self) {
+        Grid::cancel(self);
     }
 }

@@ -19,6 +19,7 @@ mod shared_event;
 mod shared_file;
 mod stream;
 mod textures;
+mod timeline;
 mod transfer;
 mod work;
 
@@ -38,6 +39,7 @@ pub use memory::{
 pub use shared_file::SharedFile;
 pub use stream::{Ordering, Stream};
 pub use textures::Textures;
+pub use timeline::{Estimate, Timeline, Voice};
 pub use transfer::{Extent, Fill, Pitched, Side, Transfer};
 pub use warplift_lower::Tier;
 pub use work::{Comparison, HostFunction, Word, Work};

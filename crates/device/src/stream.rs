@@ -6,8 +6,11 @@ use crate::error::ensure;
 use crate::event::Recording;
 use crate::graph::Captures;
 use crate::scheduler::{Action, Fence, Fences, Lane, Scheduler};
+use crate::timeline::{Issuer, Movement};
 use crate::work::job;
-use crate::{Context, Error, Event, Id, MemoryKind, Node, Pool, Result, Transfer, Work};
+use crate::{
+    Context, Error, Event, Id, KernelLaunch, MemoryKind, Node, Pool, Result, Transfer, Work,
+};
 
 /// A pageable source up to this size is set aside, so that its copy need not wait for the stream.
 const MAX_STAGED_BYTES: u64 = 1 << 20;
@@ -86,13 +89,13 @@ impl Stream {
         self.captures().check_stream_use(&self.lane)?;
         match work {
             Work::Copy(copy) => match copy.kinds() {
-                (Some(_), Some(_)) => self.enqueue(Work::Copy(copy)),
+                (Some(_), Some(_)) => self.enqueue(Work::Copy(copy), Issuer::Host),
                 (Some(_), None) if copy.bytes() <= MAX_STAGED_BYTES => {
-                    self.enqueue(Work::Copy(copy.staged()))
+                    self.enqueue(Work::Copy(copy.staged()), Issuer::Host)
                 }
-                _ => self.run_in_turn(|| copy.run()),
+                _ => self.move_in_turn(copy.movement(), || copy.run()),
             },
-            _ => self.enqueue(work),
+            _ => self.enqueue(work, Issuer::Host),
         }
     }
 
@@ -102,12 +105,16 @@ impl Stream {
         const DEVICE: Option<MemoryKind> = Some(MemoryKind::Device);
         self.captures().check_stream_use(&self.lane)?;
         match &work {
-            Work::Copy(copy) if copy.kinds() != (DEVICE, DEVICE) => self.run_in_turn(|| copy.run()),
-            Work::Copy(copy) if self.leaves_device(copy) => {
-                Stream::exclusive(self.context.clone()).run_in_turn(|| copy.run())
+            Work::Copy(copy) if copy.kinds() != (DEVICE, DEVICE) => {
+                self.move_in_turn(copy.movement(), || copy.run())
             }
-            Work::Fill(fill) if fill.kind() != DEVICE => self.run_in_turn(|| fill.run()),
-            _ => self.enqueue(work),
+            Work::Copy(copy) if self.leaves_device(copy) => {
+                Stream::exclusive(self.context.clone()).move_in_turn(copy.movement(), || copy.run())
+            }
+            Work::Fill(fill) if fill.kind() != DEVICE => {
+                self.move_in_turn(fill.movement(), || fill.run())
+            }
+            _ => self.enqueue(work, Issuer::Host),
         }
     }
 
@@ -172,17 +179,17 @@ impl Stream {
         }
         self.captures().check_stream_use(&self.lane)?;
         self.mark(after);
+        self.context.device().on_timeline(|timeline, device| timeline.add_graph_launch(device));
         let mut allocated = Vec::new();
         for node in nodes {
             match node {
                 // A graph's kernels may be on several devices.
                 Node::Work(Work::Kernel(launch)) => {
                     let context = launch.function().live_context()?;
-                    let job = Action::Job(launch.into_job(&context)?);
-                    self.scheduler().submit(&self.lane, job, Fences::new());
+                    self.launch(launch, &context, Issuer::Device)?;
                 }
                 Node::Work(Work::Record(event)) => self.record(&event),
-                Node::Work(work) => self.enqueue(work)?,
+                Node::Work(work) => self.enqueue(work, Issuer::Device)?,
                 Node::Allocate(memory) => allocated.push_mut(memory).bring_to_life(),
                 Node::Free(address) => self.free(address)?,
                 Node::Empty | Node::Child(_) => {}
@@ -196,9 +203,12 @@ impl Stream {
         Ok(Some(self.mark(None)))
     }
 
-    fn enqueue(&self, work: Work) -> Result<()> {
+    fn enqueue(&self, work: Work, issuer: Issuer) -> Result<()> {
+        self.context
+            .device()
+            .on_timeline(|timeline, device| timeline.add_work(device, &work, issuer));
         let action = match work {
-            Work::Kernel(launch) => Action::Job(launch.into_job(&self.context)?),
+            Work::Kernel(launch) => return self.launch(launch, &self.context, issuer),
             Work::Copy(copy) => Action::Job(job(move || copy.run())),
             Work::Fill(fill) => Action::Job(job(move || fill.run())),
             Work::Write(word, value) => Action::Job(word.write_job(value)),
@@ -220,11 +230,34 @@ impl Stream {
         Ok(())
     }
 
+    fn launch(&self, launch: KernelLaunch, context: &Arc<Context>, issuer: Issuer) -> Result<()> {
+        let function = launch.function().clone();
+        let queue = |ticket| {
+            let job = Action::Job(launch.into_job(context, ticket)?);
+            self.scheduler().submit(&self.lane, job, Fences::new());
+            Ok(())
+        };
+        let device = context.device();
+        match device.timeline() {
+            Some(timeline) => {
+                timeline.add_launch(device.id(), &function.declaration().name, issuer, queue)
+            }
+            None => queue(None),
+        }
+    }
+
     fn record(&self, event: &Event) {
         if let Some(announce) = event.begin_shared_recording() {
             self.scheduler().submit(&self.lane, Action::Job(announce), Fences::new());
         }
+        event.stamp();
         event.set(Recording::InStream(self.mark(None)));
+    }
+
+    fn move_in_turn(&self, movement: Movement, work: impl FnOnce()) -> Result<()> {
+        let device = self.context.device();
+        device.on_timeline(|timeline, id| timeline.add_movement(id, movement, Issuer::Host));
+        self.run_in_turn(work)
     }
 
     pub(crate) fn run_in_turn(&self, work: impl FnOnce()) -> Result<()> {

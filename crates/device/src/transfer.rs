@@ -4,6 +4,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use crate::error::ensure;
+use crate::timeline::{Movement, Route};
 use crate::{Error, Memory, MemoryKind, Result};
 
 /// The size of a box of bytes.
@@ -69,6 +70,15 @@ impl Pitched {
             .and_then(|offset| self.address.checked_add(offset))
             .ok_or(Error::InvalidValue("the position is past the end of the address space"))?;
         Ok(Pitched { address, ..self })
+    }
+
+    /// The writing of a box that starts here.
+    pub(crate) fn movement(self, route: Route, extent: Extent) -> Movement {
+        let Extent { width, height, depth } = extent;
+        let last_row = [width, height.saturating_sub(1), depth.saturating_sub(1)];
+        let end = self.offset(last_row).map_or(self.address, |end| end.address);
+        let bytes = width.saturating_mul(height).saturating_mul(depth);
+        Movement { route, bytes, written: self.address..end }
     }
 
     fn start_of(self, (y, z): (u64, u64)) -> *mut u8 {
@@ -142,6 +152,10 @@ impl Transfer {
         self.extent.width * self.extent.height * self.extent.depth
     }
 
+    pub(crate) fn movement(&self) -> Movement {
+        self.to.movement(Route::of_copy(self.kinds.0, self.kinds.1), self.extent)
+    }
+
     /// The same copy from a snapshot of the source, which the program may then reuse.
     pub(crate) fn staged(self) -> Transfer {
         let mut staging = vec![0; self.bytes() as usize];
@@ -195,6 +209,13 @@ impl Fill {
 
     pub(crate) fn kind(&self) -> Option<MemoryKind> {
         self.kind
+    }
+
+    pub(crate) fn movement(&self) -> Movement {
+        let is_on_host = self.kind == Some(MemoryKind::Pinned);
+        let route = if is_on_host { Route::PinnedDownload } else { Route::DeviceFill };
+        let width = self.extent.width.saturating_mul(self.element_bytes.into());
+        self.to.movement(route, Extent { width, ..self.extent })
     }
 
     pub(crate) fn run(&self) {

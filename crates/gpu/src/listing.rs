@@ -35,7 +35,8 @@ pub(crate) fn entries(text: &str) -> Vec<Entry> {
 impl Entry {
     /// The comment lines just above it, and the comment at the end of its line.
     fn comments<'a>(&self, text: &'a str) -> Vec<&'a str> {
-        let above = text[..self.value.start].rsplit('\n').skip(1);
+        let preface: usize = preface(text).map(|line| line.len() + 1).sum();
+        let above = text[preface..self.value.start].rsplit('\n').skip(1);
         let mut comments: Vec<_> = above.map_while(|line| line.trim().strip_prefix('#')).collect();
         comments.reverse();
         let rest = text[self.value.end..].lines().next().unwrap_or_default();
@@ -44,13 +45,18 @@ impl Entry {
     }
 }
 
+/// The comment lines that a file starts with.
+fn preface(text: &str) -> impl Iterator<Item = &str> {
+    text.split('\n').take_while(|line| line.starts_with('#'))
+}
+
 pub(crate) fn write(layers: &[Layer], provenance: &Provenance) -> String {
     let verdict = if provenance.is_validated { "validated" } else { "UNVALIDATED" };
     let mut out = format!("# {}: {verdict}\n", provenance.source.escape_debug());
 
     let mut values: Vec<(Entry, &Layer)> = Vec::new();
     for layer in layers {
-        let mut preface = layer.text.lines().take_while(|line| line.starts_with('#')).peekable();
+        let mut preface = preface(&layer.text).peekable();
         if preface.peek().is_some() {
             let _ = writeln!(out, "#\n# [{}]", layer.origin.escape_debug());
             out.extend(preface.flat_map(|line| [line, "\n"]));

@@ -15,7 +15,7 @@ use warplift_gpu::{DEFAULT_GPU, DeviceCount, Draft, Gpu};
 
 pub use given::{BadOption, Form, Given, Setting};
 pub use output::Output;
-pub use timing::{Numbers, TimingOptions};
+pub use timing::{Numbers, PROFILER_API, TimingOptions};
 
 /// Every option, in the order of the help.
 pub const ALL: &[Setting] = &[

@@ -31,7 +31,8 @@ pub(crate) const LAUNCHES: Setting = Setting {
     help: "Time only these launches, counted from 0: 3, 2-5, 2- or 0,4-6",
 };
 
-pub(crate) const PROFILER_API: Setting = Setting {
+/// The option that lets the program choose what is timed.
+pub const PROFILER_API: Setting = Setting {
     name: "profiler-api",
     form: Form::Switch,
     help: "Time only launches between cudaProfilerStart and cudaProfilerStop",

@@ -118,8 +118,18 @@ fn by_pci_bus_id(call: Call, out: Out<Ordinal>, id: Text) -> Result {
     out.set(call.devices()?.iter().find(is_there).ok_or(missing)?.id().into())
 }
 
-/// With no profiler attached, these do nothing on a GPU either.
-#[entry(cudaProfilerStart, cudaProfilerStop, cuProfilerStart, cuProfilerStop)]
-fn switch_profiler(call: Call) -> Result {
-    call.context().map(drop)
+#[entry(cudaProfilerStart, cuProfilerStart)]
+fn start_profiling(call: Call) -> Result {
+    set_profiling(call, true)
+}
+
+#[entry(cudaProfilerStop, cuProfilerStop)]
+fn stop_profiling(call: Call) -> Result {
+    set_profiling(call, false)
+}
+
+/// Without timing this does nothing, as on a GPU with no profiler attached.
+fn set_profiling(call: Call, is_on: bool) -> Result {
+    call.context()?.device().timeline().inspect(|timeline| timeline.set_profiling(is_on));
+    Ok(())
 }

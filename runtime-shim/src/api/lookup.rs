@@ -45,7 +45,7 @@ fn look_up(
 ) -> Result {
     known_flags(flags, LEGACY_STREAM | PER_THREAD_STREAM)?;
     ensure(version <= CUDA_VERSION, "the version is newer than the driver")?;
-    let is_per_thread = flags == PER_THREAD_STREAM.into()
+    let is_per_thread = flags == u64::from(PER_THREAD_STREAM)
         || (flags == 0 && call.default_stream == DefaultStream::PerThread);
     let suffixes: &[&str] = if is_per_thread { &["_ptsz", "_ptds", ""] } else { &[""] };
     let address = versioned(&name.get()?.to_string_lossy(), version).and_then(|symbol| {

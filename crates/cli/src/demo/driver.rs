@@ -87,6 +87,12 @@ impl Gpu {
         Ok(CStr::from_bytes_until_nul(&name)?.to_string_lossy().into_owned())
     }
 
+    pub(super) fn start_profiling(&self) -> Result<()> {
+        // SAFETY: it has no parameters.
+        unsafe { call!(self.library, cuProfilerStart()) };
+        Ok(())
+    }
+
     pub(super) fn upload<T: Word>(&self, values: &[T]) -> Result<Buffer<T>> {
         let (mut address, from, bytes) = (0, values.as_ptr(), size_of_val(values));
         // SAFETY: the types are those of `cuda.h`, and both sides have `bytes` bytes.

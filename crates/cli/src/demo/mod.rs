@@ -1,12 +1,15 @@
-//! `warplift demo`: runs the kernels of `kernels.cu` and checks each result against the CPU's.
+//! `warplift demo`: runs the kernels of `kernels.cu` and checks each result against the CPU's,
+//! first at full speed and then under the timing model.
 
 mod driver;
 
+use std::env;
 use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use warplift_options::PROFILER_API;
 
 use self::driver::Gpu;
 use crate::shim::Shim;
@@ -20,6 +23,8 @@ struct Outcome {
 }
 
 pub fn run() -> Result<ExitCode> {
+    // SAFETY: no other thread has started.
+    unsafe { env::set_var(PROFILER_API.variable(), "1") };
     let gpu = Gpu::open(&Shim::unpack()?.driver(), PTX)?;
     let mut out = io::stdout().lock();
     writeln!(out, "Running CUDA kernels on this CPU, which presents itself as {}.\n", gpu.name()?)?;
@@ -39,6 +44,13 @@ pub fn run() -> Result<ExitCode> {
     writeln!(out, "\nAll results match the CPU's exactly. Times include compiling each kernel.")?;
     writeln!(out, "Next: nvcc app.cu -o app && warplift run -- ./app")?;
     writeln!(out, "No nvcc? `warplift toolkit install` fetches one.")?;
+
+    // The shim prints its table as the process exits.
+    writeln!(out, "\nThe same again, as `warplift run --timing` would show them:\n")?;
+    gpu.start_profiling()?;
+    let timed = [mandelbrot(&gpu)?.0, saxpy(&gpu)?, matmul(&gpu)?, sum(&gpu)?];
+    let is_right = timed.iter().all(|outcome| outcome.matches_cpu);
+    ensure!(is_right, "a result changed under timing, which is a bug in warplift");
     Ok(ExitCode::SUCCESS)
 }
 

@@ -15,6 +15,7 @@ use std::{env, path};
 
 use anyhow::{Context, Result};
 use warplift_options::{Given, Options};
+use warplift_stats::StatsFile;
 
 use self::signals::Relay;
 use crate::environment;
@@ -29,9 +30,10 @@ const FAILED_STATUS: u8 = 125;
 const CANNOT_EXECUTE_STATUS: u8 = 126;
 const NOT_FOUND_STATUS: u8 = 127;
 
-pub fn run(words: &[OsString], given: &Given) -> Result<ExitCode> {
+pub fn run(words: &[OsString], mut given: Given) -> Result<ExitCode> {
     // The shim would refuse a bad value too, but only at the program's first CUDA call.
-    Options::read(given)?;
+    let options = Options::read(&given)?;
+    let has_own_stats = given.clear_outputs()?;
     let (program, arguments) = words.split_first().context("no program was given")?;
     let mut command = Command::new(program);
     command.args(arguments).envs(environment::variables()?).envs(given.variables());
@@ -48,6 +50,9 @@ pub fn run(words: &[OsString], given: &Given) -> Result<ExitCode> {
     // Through our own handle, in case the program emptied the temporary folder.
     let failures = io::read_to_string(failure_file)?;
     tell_outer_run(&failures);
+    if has_own_stats {
+        complete_stats(&options).context("cannot write the statistics")?;
+    }
 
     if let Some(signal) = status.signal() {
         signals::die_of(signal);
@@ -59,6 +64,17 @@ pub fn run(words: &[OsString], given: &Given) -> Result<ExitCode> {
         }
         code => (code as u8).into(),
     })
+}
+
+/// Writes statistics with no launches, if no process has written any.
+fn complete_stats(options: &Options) -> io::Result<()> {
+    let Options { gpu, timing: Some(timing), .. } = options else { return Ok(()) };
+    if let Some(output) = &timing.stats
+        && fs::metadata(&output.path).is_ok_and(|file| file.len() == 0)
+    {
+        StatsFile::create(output, gpu, timing)?;
+    }
+    Ok(())
 }
 
 /// A test script may call `warplift run` while under `warplift run` itself.

@@ -4,6 +4,7 @@
 use warplift_lower::MemoryMap;
 
 use super::{Reply, Status, require};
+use crate::timeline::{Movement, Route};
 use crate::{Extent, FaultKind, KernelFault, Pitched};
 
 const CHUNK_BYTES: u64 = 64 << 10;
@@ -29,6 +30,14 @@ impl BoxWork {
             require(height <= side.rows || depth <= 1, Status::InvalidValue)?;
         }
         Ok(BoxWork { to, contents, extent })
+    }
+
+    pub fn movement(&self) -> Movement {
+        let route = match self.contents {
+            Contents::Copy(_) => Route::DeviceCopy,
+            Contents::Byte(_) => Route::DeviceFill,
+        };
+        self.to.movement(route, self.extent)
     }
 
     pub fn run(&self, map: &MemoryMap) -> Result<(), KernelFault> {

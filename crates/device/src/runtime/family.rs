@@ -1,4 +1,6 @@
 //! Runs a launch and all that descends from it, on any number of workers.
+//!
+//! A timed family has one worker, which runs each grid to its end in the order that they were made.
 
 use std::sync::Arc;
 
@@ -10,6 +12,7 @@ use super::tasks::{TaskId, Tasks};
 use super::{Reply, Status, require};
 use crate::exec::{Grid, Launch, Progress, Worker};
 use crate::scheduler::Job;
+use crate::timeline::{Parentage, Ticket};
 use crate::{Context, Error, FaultKind, Function, KernelFault, Limit, Module, Result};
 
 /// How much work a family may have waiting, unless the program's limit is higher.
@@ -20,13 +23,14 @@ pub(crate) struct Family {
     pub(super) module: Arc<Module>,
     pending_limit: u64,
     state: Mutex<State>,
+    ticket: Option<Arc<Ticket>>,
 }
 
 #[derive(Default)]
 struct State {
     tasks: Tasks<Step>,
     /// A grid for each worker that is in one.
-    running: Vec<Arc<Grid>>,
+    running: Vec<Arc<dyn Job>>,
     fault: Option<KernelFault>,
     has_finished: bool,
 }
@@ -55,22 +59,28 @@ pub(super) struct Place {
 
 enum Step {
     /// A grid that no worker has seen.
-    Start(Arc<Grid>),
+    Start(Arc<dyn Job>),
     /// One more call of a grid's `work`.
-    Join(Arc<Grid>),
+    Join(Arc<dyn Job>),
     Box(BoxWork),
 }
 
 impl Family {
-    pub fn new(context: &Arc<Context>, kernel: &Function, launch: Launch) -> Result<Arc<Family>> {
+    pub fn new(
+        context: &Arc<Context>,
+        kernel: &Function,
+        launch: Launch,
+        ticket: Option<Arc<Ticket>>,
+    ) -> Result<Arc<Family>> {
         let module = context.loaded(kernel.library().id()).filter(|it| it.id() == kernel.module());
         let family = Arc::new(Family {
             context: context.clone(),
             module: module.ok_or(Error::InvalidHandle("the kernel's module is unloaded"))?,
             pending_limit: context.limit(Limit::PendingLaunches),
             state: Mutex::default(),
+            ticket,
         });
-        let step = |task| family.step(Request::Launch(launch), Place { task, depth: 0 });
+        let step = |task| Some(family.start(launch, Place { task, depth: 0 }, Parentage::Program));
         family.state.lock().tasks.add(None, [], step);
         Ok(family)
     }
@@ -105,15 +115,21 @@ impl Family {
 
     fn step(self: &Arc<Self>, request: Request, place: Place) -> Option<Step> {
         match request {
-            Request::Launch(mut launch) => {
-                if launch.kernel.calls_runtime() {
-                    launch.runtime = Some(Arc::new(Caller::new(Arc::downgrade(self), place)));
-                }
-                Some(Step::Start(Arc::new(Grid::new(launch, self.context.machine.clone()))))
-            }
+            Request::Launch(launch) => Some(self.start(launch, place, Parentage::Kernel)),
             Request::Box(work) => Some(Step::Box(work)),
             Request::Join => None,
         }
+    }
+
+    fn start(self: &Arc<Self>, mut launch: Launch, place: Place, parentage: Parentage) -> Step {
+        if launch.kernel.calls_runtime() {
+            launch.runtime = Some(Arc::new(Caller::new(Arc::downgrade(self), place)));
+        }
+        let machine = self.context.machine.clone();
+        Step::Start(match &self.ticket {
+            Some(ticket) => ticket.job(launch, machine, parentage),
+            None => Arc::new(Grid::new(launch, machine)),
+        })
     }
 
     /// Ends the family with `fault`, unless it has one.
@@ -123,9 +139,10 @@ impl Family {
 
     /// Takes one turn at a grid. Returns whether it is waiting on memory.
     fn work_on(
+        &self,
         state: &mut MutexGuard<State>,
         task: TaskId,
-        grid: Arc<Grid>,
+        grid: Arc<dyn Job>,
         worker: &mut Worker,
     ) -> bool {
         state.running.push(grid.clone());
@@ -136,7 +153,15 @@ impl Family {
         let is_polling = matches!(progress, Progress::Polling);
         match progress {
             Progress::Finished(outcome) => state.conclude(task, outcome),
-            Progress::Polling => state.tasks.ready.push_back((task, Step::Join(grid))),
+            Progress::Polling => match &self.ticket {
+                Some(ticket) => {
+                    if !state.tasks.ready.is_empty() {
+                        ticket.watch_over_children();
+                    }
+                    state.tasks.ready.push_front((task, Step::Join(grid)));
+                }
+                None => state.tasks.ready.push_back((task, Step::Join(grid))),
+            },
             Progress::Drained => {}
         }
         is_polling
@@ -159,7 +184,7 @@ impl State {
 
 impl Job for Family {
     fn width(&self) -> u64 {
-        self.context.device().threads.get() as u64
+        if self.ticket.is_some() { 1 } else { self.context.device().threads.get() as u64 }
     }
 
     fn work(&self, worker: &mut Worker) -> Progress {
@@ -167,21 +192,25 @@ impl Job for Family {
         // The turns in a row that ended in waiting. Once all have, other streams should run.
         let mut idle_turns = 0;
         while state.fault.is_none() && !state.tasks.is_empty() {
-            let has_hope = idle_turns < state.tasks.ready.len();
+            let has_hope =
+                idle_turns < if self.ticket.is_some() { 1 } else { state.tasks.ready.len() };
             let Some((task, step)) = state.tasks.ready.pop_front_if(|_| has_hope) else {
                 return Progress::Polling;
             };
             let is_polling = match step {
                 Step::Start(grid) => {
-                    for _ in 1..grid.clusters().min(self.width()) {
+                    for _ in 1..grid.width().min(self.width()) {
                         state.tasks.ready.push_front((task, Step::Join(grid.clone())));
                     }
-                    Family::work_on(&mut state, task, grid, worker)
+                    self.work_on(&mut state, task, grid, worker)
                 }
-                Step::Join(grid) => Family::work_on(&mut state, task, grid, worker),
+                Step::Join(grid) => self.work_on(&mut state, task, grid, worker),
                 Step::Box(work) => {
                     let map = self.context.device().memory().map();
                     let outcome = MutexGuard::unlocked(&mut state, || work.run(map));
+                    if let (Some(ticket), Ok(())) = (&self.ticket, &outcome) {
+                        ticket.add_movement(work.movement());
+                    }
                     state.conclude(task, outcome);
                     false
                 }

@@ -185,12 +185,18 @@ impl Scheduler {
         }
     }
 
-    /// Lets the tasks run for `grace`, and then cancels them. Returns whether none was left.
-    pub fn wind_down(&self, grace: Duration) -> bool {
+    /// Lets the tasks run for `grace`, again and again while `is_worth_waiting`, and then cancels
+    /// them. Returns whether none was left.
+    pub fn wind_down(&self, grace: Duration, is_worth_waiting: impl Fn() -> bool) -> bool {
         let mut state = self.0.state.lock();
         state.crew.is_exiting = true;
-        if self.0.drain(&mut state, grace) {
-            return true;
+        loop {
+            if self.0.drain(&mut state, grace) {
+                return true;
+            }
+            if !is_worth_waiting() {
+                break;
+            }
         }
         let message = "the program exited before the work ended".to_owned();
         state.queues.spoil_all(&KernelFault { kind: FaultKind::Cancelled, message });

@@ -142,6 +142,6 @@ fn the_caller_takes_its_turn_in_stream_order() {
 fn exit_cancels_work_that_never_ends() {
     let bench = Bench::new(1);
     let endless = bench.job(&bench.lane(Ordering::Legacy), 1, || Progress::Polling);
-    assert!(!bench.scheduler.wind_down(Duration::ZERO));
+    assert!(!bench.scheduler.wind_down(Duration::ZERO, || false));
     bench.scheduler.wait(&[endless]);
 }

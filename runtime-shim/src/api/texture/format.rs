@@ -100,7 +100,7 @@ impl DriverFormat {
             return Err(packed_formats());
         }
         let mut candidates = formats().filter(|it| it.2 == self.number).map(|it| it.0);
-        let found = candidates.find(|format| self.channels == format.channels.into());
+        let found = candidates.find(|format| self.channels == u32::from(format.channels));
         found.ok_or(invalid("no texel has this format"))
     }
 }

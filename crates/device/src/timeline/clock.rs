@@ -1,0 +1,144 @@
+//! One device's simulated time: a host that issues work, and a GPU that does one thing at a time.
+
+use std::ops::Range;
+
+use warplift_gpu::{Attribute, Gpu};
+
+use crate::MemoryKind;
+
+/// How work was submitted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Issuer {
+    /// By a call of its own.
+    Host,
+    /// By a graph, or by a kernel. Either way it costs the host nothing.
+    Device,
+}
+
+/// A copy or a fill.
+#[derive(Clone, Debug)]
+pub(crate) struct Movement {
+    pub route: Route,
+    pub bytes: u64,
+    /// From the first byte that it writes to the last.
+    pub written: Range<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Route {
+    PinnedUpload,
+    PinnedDownload,
+    PageableUpload,
+    PageableDownload,
+    DeviceCopy,
+    DeviceFill,
+}
+
+impl Route {
+    /// `None` is pageable memory. Managed memory is taken to be on the device already.
+    pub fn of_copy(to: Option<MemoryKind>, from: Option<MemoryKind>) -> Route {
+        let is_on_device = |kind| matches!(kind, Some(MemoryKind::Device | MemoryKind::Managed));
+        match (is_on_device(to), is_on_device(from)) {
+            (true, true) => Route::DeviceCopy,
+            (true, false) if from.is_some() => Route::PinnedUpload,
+            (true, false) => Route::PageableUpload,
+            (false, true) if to.is_some() => Route::PinnedDownload,
+            (false, _) => Route::PageableDownload,
+        }
+    }
+
+    pub fn ends_on_device(self) -> bool {
+        !matches!(self, Route::PinnedDownload | Route::PageableDownload)
+    }
+}
+
+/// All times are in microseconds.
+#[derive(Default)]
+pub(super) struct Clock {
+    /// When the host makes its next call. The program's own work takes no time.
+    host: f64,
+    /// When the GPU will have done all that it has been given.
+    device: f64,
+    last: Engine,
+}
+
+/// What the GPU was last busy with.
+#[derive(Clone, Copy, Default)]
+enum Engine {
+    #[default]
+    Idle,
+    Multiprocessors,
+    /// With the time that handing over to them would take.
+    Copy(f64),
+}
+
+impl Clock {
+    /// A kernel that itself runs for `body`.
+    pub fn run_kernel(&mut self, gpu: &Gpu, issuer: Issuer, body: f64) {
+        let costs = &gpu.costs;
+        if let Engine::Copy(handover) = self.last {
+            self.device += handover;
+        }
+        self.last = Engine::Multiprocessors;
+        match issuer {
+            Issuer::Host => {
+                let start = self.device.max(self.host + costs.launch_delay_us);
+                self.device = start + costs.stream_gap_us + body;
+                self.host += costs.launch_call_us;
+            }
+            Issuer::Device => self.device += costs.graph_gap_us + body,
+        }
+    }
+
+    pub fn move_bytes(&mut self, gpu: &Gpu, issuer: Issuer, route: Route, bytes: u64) {
+        let costs = &gpu.costs;
+        let link = match route {
+            Route::PinnedUpload => costs.pinned_upload,
+            Route::PinnedDownload => costs.pinned_download,
+            Route::PageableUpload => costs.pageable_upload,
+            Route::PageableDownload => costs.pageable_download,
+            // The driver does these with kernels of its own.
+            Route::DeviceCopy => return self.run_kernel(gpu, issuer, memory_time(gpu, 2 * bytes)),
+            Route::DeviceFill => return self.run_kernel(gpu, issuer, memory_time(gpu, bytes)),
+        };
+        let flow = bytes as f64 / (link.gb_per_s * 1e3);
+        let handover = costs.handover_us.min(flow);
+        if let Engine::Multiprocessors = self.last {
+            self.device += handover;
+        }
+        self.last = Engine::Copy(handover);
+        self.device = self.device.max(self.host) + link.latency_us + flow;
+        if issuer == Issuer::Host {
+            self.host += link.latency_us;
+        }
+    }
+
+    pub fn launch_graph(&mut self, gpu: &Gpu) {
+        self.device = self.device.max(self.host) + gpu.costs.graph_launch_us;
+        self.host += gpu.costs.graph_launch_us;
+    }
+
+    /// The time of an event that is recorded now.
+    pub fn record(&mut self, gpu: &Gpu) -> f64 {
+        self.device = self.device.max(self.host) + gpu.costs.event_us;
+        self.host += gpu.costs.event_us;
+        self.device
+    }
+
+    pub fn synchronize(&mut self, gpu: &Gpu) {
+        if self.device > self.host || !matches!(self.last, Engine::Idle) {
+            self.host = self.host.max(self.device + gpu.costs.synchronize_us);
+        }
+        self.last = Engine::Idle;
+    }
+}
+
+/// The time to read and write `traffic` bytes in all, on the device.
+fn memory_time(gpu: &Gpu, traffic: u64) -> f64 {
+    let is_cached = traffic <= u64::from(gpu.limit(Attribute::L2CacheSize) / 2);
+    let bytes_per_us = match is_cached {
+        true => gpu.costs.cached_gb_per_s * 1e3,
+        false => gpu.costs.memory_efficiency * gpu.peak_memory_rate() / 1e6,
+    };
+    traffic as f64 / bytes_per_us
+}

@@ -1,0 +1,228 @@
+//! A run under the timing model: which launches are timed, their order, and simulated time.
+//!
+//! Timed launches run one at a time in the order of their submission, whatever their streams and
+//! devices. So the caches that each one finds, and with them its cycles, are the same on every run.
+
+mod clock;
+mod ledger;
+mod report;
+mod selection;
+mod ticket;
+
+use std::fmt::Display;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+use rustc_hash::FxHashMap;
+use warplift_gpu::Gpu;
+use warplift_options::TimingOptions;
+
+pub(crate) use self::clock::{Issuer, Movement, Route};
+use self::ledger::{Entry, Ledger, Reading};
+use self::report::Report;
+use self::selection::Selection;
+pub(crate) use self::ticket::{Parentage, Ticket};
+use crate::exec::Simulator;
+use crate::{DeviceId, Work};
+
+/// How long the launch whose turn it is may show no progress before it seems to be stuck.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// The time that a GPU would take for a library's call, which runs on the host here.
+#[derive(Clone, Debug)]
+pub struct Estimate {
+    /// What the statistics call it.
+    pub name: String,
+    /// Its time on the GPU, without the cost of a launch.
+    pub time: Duration,
+}
+
+/// Where a timeline's messages go.
+#[derive(Clone, Copy)]
+pub struct Voice {
+    /// Says something, unless it has been said before.
+    pub warn: fn(&dyn Display),
+    /// Says why a result is missing, and fails the run.
+    pub fail: fn(&dyn Display),
+}
+
+/// What all the devices of a timed process share.
+pub struct Timeline {
+    plan: Arc<Plan>,
+    /// Held while a launch is queued, so that no stream has two in another order than the ledger.
+    selection: Mutex<Selection>,
+    state: Mutex<State>,
+    launch_ended: Condvar,
+}
+
+struct Plan {
+    gpu: Gpu,
+    options: TimingOptions,
+    voice: Voice,
+}
+
+struct State {
+    ledger: Ledger,
+    report: Report,
+    simulators: FxHashMap<DeviceId, Arc<Simulator>>,
+    /// How much of the current grid is done, and since when that has been so.
+    headway: (f64, Instant),
+}
+
+/// The simulated time of an event's recording, known once the timed launches before it have ended.
+#[derive(Clone, Default)]
+pub(crate) struct Stamp(Arc<OnceLock<Reading>>);
+
+impl Timeline {
+    /// A timeline at time zero. It writes no file before it has timed a launch.
+    pub fn new(gpu: Gpu, options: TimingOptions, voice: Voice) -> Arc<Timeline> {
+        let plan = Arc::new(Plan { gpu, options, voice });
+        let state = Mutex::new(State {
+            ledger: Ledger::default(),
+            report: Report::new(plan.clone()),
+            simulators: FxHashMap::default(),
+            headway: (0.0, Instant::now()),
+        });
+        Arc::new(Timeline {
+            plan,
+            selection: Mutex::default(),
+            state,
+            launch_ended: Condvar::new(),
+        })
+    }
+
+    /// Notes whether the program wants the launches from now on to be profiled.
+    pub fn set_profiling(&self, is_on: bool) {
+        self.selection.lock().is_profiling = is_on;
+    }
+
+    /// Closes the files and says the summary.
+    pub fn finish(&self) {
+        let mut state = self.state.lock();
+        state.simulators.clear();
+        state.report.finish();
+    }
+
+    /// Whether there are timed launches left, and they are getting somewhere.
+    pub(crate) fn is_advancing(&self) -> bool {
+        let state = self.state.lock();
+        state.ledger.current_launch().is_some() && state.headway.1.elapsed() < PATIENCE
+    }
+
+    /// Lets `queue` put a launch of `kernel` in its stream, with a ticket if it is to be timed.
+    pub(crate) fn add_launch<R>(
+        self: &Arc<Self>,
+        device: DeviceId,
+        kernel: &str,
+        issuer: Issuer,
+        queue: impl FnOnce(Option<Arc<Ticket>>) -> R,
+    ) -> R {
+        let mut selection = self.selection.lock();
+        let number = selection.choose(&self.plan.options, kernel);
+        self.add(device, number.map_or(Entry::Untimed, Entry::Launch));
+        queue(
+            number
+                .map(|number| Arc::new(Ticket { timeline: self.clone(), device, number, issuer })),
+        )
+    }
+
+    /// Enters work that takes time and is not a launch.
+    pub(crate) fn add_work(&self, device: DeviceId, work: &Work, issuer: Issuer) {
+        match work {
+            Work::Copy(copy) => self.add_movement(device, copy.movement(), issuer),
+            Work::Fill(fill) => self.add_movement(device, fill.movement(), issuer),
+            Work::Host(function) if let Some(estimate) = function.estimate(&self.plan.gpu) => {
+                let mut selection = self.selection.lock();
+                let number = selection.choose(&self.plan.options, &estimate.name);
+                self.add(device, Entry::Estimate(estimate, issuer, number));
+            }
+            _ => {}
+        }
+    }
+
+    pub(crate) fn add_movement(&self, device: DeviceId, movement: Movement, issuer: Issuer) {
+        if movement.bytes > 0 {
+            self.add(device, Entry::Move(movement, issuer));
+        }
+    }
+
+    pub(crate) fn add_graph_launch(&self, device: DeviceId) {
+        self.add(device, Entry::Graph);
+    }
+
+    pub(crate) fn add_synchronization(&self, device: DeviceId) {
+        self.add(device, Entry::Synchronize);
+    }
+
+    pub(crate) fn add_event(&self, device: DeviceId) -> Stamp {
+        let stamp = Stamp::default();
+        self.add(device, Entry::Record(stamp.0.clone()));
+        stamp
+    }
+
+    /// The simulated time between two events, in milliseconds.
+    pub(crate) fn milliseconds_between(&self, start: &Stamp, end: &Stamp) -> f32 {
+        let [start, end] = [start, end].map(|stamp| self.read(stamp));
+        if start.untimed_launches != end.untimed_launches {
+            (self.plan.voice.warn)(
+                &"the time between two CUDA events leaves out launches that were not timed",
+            );
+        }
+        ((end.microseconds - start.microseconds) / 1e3) as f32
+    }
+
+    fn read(&self, stamp: &Stamp) -> Reading {
+        loop {
+            let mut state = self.state.lock();
+            if let Some(&reading) = stamp.0.get() {
+                return reading;
+            }
+            if self.launch_ended.wait_for(&mut state, PATIENCE).timed_out() {
+                drop(state);
+                self.warn_if_stuck(|| "the time of a later event".to_owned());
+            }
+        }
+    }
+
+    fn add(&self, device: DeviceId, entry: Entry) {
+        let State { ledger, report, headway, .. } = &mut *self.state.lock();
+        if ledger.current_launch().is_none() && matches!(entry, Entry::Launch(_)) {
+            *headway = (0.0, Instant::now());
+        }
+        ledger.push(device, entry);
+        ledger.settle(&self.plan.gpu, report);
+    }
+
+    fn end_launch(&self, number: u64) {
+        let State { ledger, report, headway, .. } = &mut *self.state.lock();
+        *headway = (0.0, Instant::now());
+        ledger.end_launch(number);
+        ledger.settle(&self.plan.gpu, report);
+        self.launch_ended.notify_all();
+    }
+
+    fn note_share(&self, share: f64) {
+        let headway = &mut self.state.lock().headway;
+        if share != headway.0 {
+            *headway = (share, Instant::now());
+        }
+    }
+
+    /// A kernel that spins cannot be told from one that is slow, so this can only warn.
+    fn warn_if_stuck(&self, waiter: impl FnOnce() -> String) {
+        let state = self.state.lock();
+        if let Some(current) = state.ledger.current_launch()
+            && state.headway.1.elapsed() > PATIENCE
+        {
+            (self.plan.voice.warn)(&format_args!(
+                "{} is waiting for launch {current}, which has finished no block for {} seconds. \
+                 Timed kernels run one at a time, in the order of submission, so one that waits \
+                 for a later one never ends. If that is the cause, leave it out with --kernel or \
+                 --launches.",
+                waiter(),
+                PATIENCE.as_secs(),
+            ));
+        }
+    }
+}
