@@ -25,6 +25,7 @@ macro_rules! built_in {
 
 const BUILT_IN: &[BuiltIn] = &[
     built_in!("h100", is_validated: true),
+    built_in!("h200", is_validated: true),
     built_in!("v100", is_validated: false),
     built_in!("a100", is_validated: false),
     built_in!("rtx4090", is_validated: false),

@@ -28,6 +28,7 @@ fn built_in_gpus_have_their_published_sizes() {
         ("a100", 80, 108, 2039),
         ("rtx4090", 89, 128, 1008),
         ("h100", 90, 132, 3352),
+        ("h200", 90, 132, 4814),
         ("rtx5090", 120, 170, 1792),
     ] {
         let gpu = load(name, &[]).unwrap();
