@@ -3,9 +3,9 @@
 //! Options are read at the first CUDA call, when the program may have changed its directory. So
 //! paths are made absolute as the library loads, in the environment, where children find them too.
 
-use std::env;
-use std::ffi::{CString, c_char, c_int};
+use std::ffi::{CString, OsString, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStringExt;
+use std::{env, mem};
 
 use warplift_options::Given;
 
@@ -19,21 +19,21 @@ extern "C" fn anchor() {
     // SAFETY: libc gives each thread a valid `errno`.
     let errno = unsafe { libc::__errno_location().read() };
     for (name, value) in Given::from_environment().variables() {
-        if env::var_os(&name).as_ref() != Some(&value)
-            && let (Ok(name), Ok(value)) = (CString::new(name), CString::new(value.into_vec()))
-        {
-            // SAFETY: libc comes after this library and has `setenv`, with that type. The one that
-            // the program would get may be a shell's own, which does not work this early.
-            unsafe {
-                let set = libc::dlsym(libc::RTLD_NEXT, c"setenv".as_ptr());
-                std::mem::transmute::<*mut libc::c_void, SetVariable>(set)(
-                    name.as_ptr(),
-                    value.as_ptr(),
-                    1,
-                );
-            }
+        if env::var_os(&name).as_ref() != Some(&value) {
+            set_variable(name, value);
         }
     }
     // SAFETY: as above. C promises programs that `errno` starts as zero.
     unsafe { libc::__errno_location().write(errno) };
+}
+
+/// Calls libc's `setenv`. The program's may be a shell's own, which does not work this early.
+fn set_variable(name: String, value: OsString) -> Option<c_int> {
+    let (name, value) = (CString::new(name).ok()?, CString::new(value.into_vec()).ok()?);
+    // SAFETY: the symbol is null or has that type, and both strings outlive the call.
+    unsafe {
+        let symbol = libc::dlsym(libc::RTLD_NEXT, c"setenv".as_ptr());
+        let set = mem::transmute::<*mut c_void, Option<SetVariable>>(symbol)?;
+        Some(set(name.as_ptr(), value.as_ptr(), 1))
+    }
 }

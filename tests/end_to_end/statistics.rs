@@ -114,7 +114,7 @@ fn statistics_that_cannot_be_written_fail_the_run_and_not_the_program() {
 fn a_bad_option_is_refused_before_the_program_starts() {
     let folder = scratch();
     for (option, value, reason) in [
-        ("kernel", "(", "unclosed group"),
+        ("kernel", "(", "without closing"),
         ("launches", "3-1", "holds no launch"),
         ("stats", "absent/s.json", "cannot write"),
         ("trace", ".", "cannot write"),

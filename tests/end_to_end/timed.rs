@@ -88,12 +88,12 @@ fn events_read_simulated_time_under_timing_and_the_hosts_otherwise() {
     let options =
         costs.concat() + "--set attributes.clock_rate=1000 --set timing.launch.overhead=0";
     let (outcome, stats) = with_stats(scene("events", &options));
+    outcome.says_once("CUDA events is predicted for h100 with");
     // At 1 MHz, a cycle is a microsecond.
     let cycles = column(&stats, "/cycles");
     assert_eq!(reading(&outcome.stdout, "nothing"), 0.0);
-    let all_read = reading(&outcome.stdout, "kernel") + reading(&outcome.stdout, "kernels");
-    let all_cycles = cycles.iter().sum::<u64>() as f64;
-    assert!((0.4 * all_cycles..=all_cycles).contains(&all_read), "{all_read}, {cycles:?}");
+    assert_eq!(reading(&outcome.stdout, "kernel").round(), cycles[0] as f64);
+    assert_eq!(reading(&outcome.stdout, "kernels").round(), cycles[1..].iter().sum::<u64>() as f64);
 
     assert!(reading(&scene("events", "").finish().stdout, "nothing") >= 20_000.0);
 }

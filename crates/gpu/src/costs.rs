@@ -24,9 +24,11 @@ pub struct Costs {
     pub synchronize_us: f64,
     /// The most that passing between a copy engine and the multiprocessors takes.
     pub handover_us: f64,
+    /// A fill of up to 4 KiB, which needs no launch.
+    pub small_fill_us: f64,
     /// The share of the memory's peak rate that copies and fills on the device reach.
     pub memory_efficiency: f64,
-    /// Their rate, reads and writes together, when they fit in half of L2.
+    /// Their rate, reads and writes together, when they fit in two thirds of L2.
     pub cached_gb_per_s: f64,
     /// Copies from pinned host memory.
     pub pinned_upload: Link,
@@ -60,6 +62,7 @@ impl Costs {
         time("event_us", self.event_us)?;
         time("synchronize_us", self.synchronize_us)?;
         time("handover_us", self.handover_us)?;
+        time("small_fill_us", self.small_fill_us)?;
         rate("cached_gb_per_s", self.cached_gb_per_s)?;
         for (name, link) in [
             ("pinned_upload", self.pinned_upload),

@@ -25,7 +25,7 @@ pub(crate) fn check(gpu: &Gpu) -> Verdict {
     if !is_printable || !(1..=MAX_NAME_BYTES).contains(&gpu.name.len()) {
         return refuse("name", format!("must be 1 to {MAX_NAME_BYTES} bytes of printable text"));
     }
-    within("memory_bytes", gpu.memory_bytes, 16 << 20..=512 << 30)?;
+    within("memory_bytes", gpu.memory_bytes, 512 << 20..=512 << 30)?;
     within("greatest_stream_priority", gpu.greatest_stream_priority, -64..=0)?;
     within("portable_cluster_blocks", gpu.portable_cluster_blocks, 1..=16)?;
     within("max_cluster_blocks", gpu.max_cluster_blocks, 1..=16)?;

@@ -6,6 +6,9 @@ use warplift_gpu::{Attribute, Gpu};
 
 use crate::MemoryKind;
 
+/// The largest fill that goes to the GPU as a command, and not as a kernel.
+const SMALL_FILL_BYTES: u64 = 4096;
+
 /// How work was submitted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Issuer {
@@ -97,6 +100,9 @@ impl Clock {
             Route::PinnedDownload => costs.pinned_download,
             Route::PageableUpload => costs.pageable_upload,
             Route::PageableDownload => costs.pageable_download,
+            Route::DeviceFill if bytes <= SMALL_FILL_BYTES => {
+                return self.run_command(issuer, costs.small_fill_us);
+            }
             // The driver does these with kernels of its own.
             Route::DeviceCopy => return self.run_kernel(gpu, issuer, memory_time(gpu, 2 * bytes)),
             Route::DeviceFill => return self.run_kernel(gpu, issuer, memory_time(gpu, bytes)),
@@ -107,22 +113,26 @@ impl Clock {
             self.device += handover;
         }
         self.last = Engine::Copy(handover);
-        self.device = self.device.max(self.host) + link.latency_us + flow;
-        if issuer == Issuer::Host {
-            self.host += link.latency_us;
-        }
+        self.run_command(issuer, link.latency_us);
+        self.device += flow;
     }
 
     pub fn launch_graph(&mut self, gpu: &Gpu) {
-        self.device = self.device.max(self.host) + gpu.costs.graph_launch_us;
-        self.host += gpu.costs.graph_launch_us;
+        self.run_command(Issuer::Host, gpu.costs.graph_launch_us);
     }
 
     /// The time of an event that is recorded now.
     pub fn record(&mut self, gpu: &Gpu) -> f64 {
-        self.device = self.device.max(self.host) + gpu.costs.event_us;
-        self.host += gpu.costs.event_us;
+        self.run_command(Issuer::Host, gpu.costs.event_us);
         self.device
+    }
+
+    /// Something that takes its issuer as long as it takes the GPU.
+    fn run_command(&mut self, issuer: Issuer, time: f64) {
+        self.device = self.device.max(self.host) + time;
+        if issuer == Issuer::Host {
+            self.host += time;
+        }
     }
 
     pub fn synchronize(&mut self, gpu: &Gpu) {
@@ -135,10 +145,56 @@ impl Clock {
 
 /// The time to read and write `traffic` bytes in all, on the device.
 fn memory_time(gpu: &Gpu, traffic: u64) -> f64 {
-    let is_cached = traffic <= u64::from(gpu.limit(Attribute::L2CacheSize) / 2);
+    let is_cached = traffic <= u64::from(gpu.limit(Attribute::L2CacheSize) / 3 * 2);
     let bytes_per_us = match is_cached {
         true => gpu.costs.cached_gb_per_s * 1e3,
         false => gpu.costs.memory_efficiency * gpu.peak_memory_rate() / 1e6,
     };
     traffic as f64 / bytes_per_us
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const RECORDED: &str = include_str!("../../../../tests/timing/costs/h100.csv");
+
+    #[test]
+    fn events_read_within_a_fifth_of_what_an_h100_showed() {
+        type Step = fn(&mut Clock, &Gpu);
+        let empty: Step = |clock, gpu| clock.run_kernel(gpu, Issuer::Host, 0.0);
+        let cases: [(&str, u32, Step); 8] = [
+            ("empty 0 x1 stream", 1, empty),
+            ("empty 0 x500 stream", 500, empty),
+            ("empty 0 x500 graph", 500, |clock, gpu| clock.run_kernel(gpu, Issuer::Device, 0.0)),
+            ("empty_then_synchronize 0 x100 stream", 100, |clock, gpu| {
+                clock.run_kernel(gpu, Issuer::Host, 0.0);
+                clock.synchronize(gpu);
+            }),
+            ("memset 64 x10 stream", 10, |clock, gpu| {
+                clock.move_bytes(gpu, Issuer::Host, Route::DeviceFill, 64);
+            }),
+            ("device_to_device 268435456 x1 stream", 1, |clock, gpu| {
+                clock.move_bytes(gpu, Issuer::Host, Route::DeviceCopy, 256 << 20);
+            }),
+            ("pageable_to_device 16777216 x1 stream", 1, |clock, gpu| {
+                clock.move_bytes(gpu, Issuer::Host, Route::PageableUpload, 16 << 20);
+            }),
+            ("upload_empty_download 1048576 x10 stream", 10, |clock, gpu| {
+                clock.move_bytes(gpu, Issuer::Host, Route::PinnedUpload, 1 << 20);
+                clock.run_kernel(gpu, Issuer::Host, 0.0);
+                clock.move_bytes(gpu, Issuer::Host, Route::PinnedDownload, 1 << 20);
+            }),
+        ];
+        let gpu = Gpu::h100();
+        for (label, count, step) in cases {
+            let mut rows = RECORDED.lines().map(|line| line.split(',').collect::<Vec<_>>());
+            let measured: f64 = rows.find(|row| row[1] == label).unwrap()[2].parse().unwrap();
+            let mut clock = Clock::default();
+            let start = clock.record(&gpu);
+            (0..count).for_each(|_| step(&mut clock, &gpu));
+            let read = clock.record(&gpu) - start;
+            assert!((read / measured - 1.0).abs() < 0.2, "{label}: {read}, not {measured}");
+        }
+    }
 }

@@ -23,6 +23,7 @@ const MAX_WRITES: usize = 1024;
 pub(super) struct Reading {
     pub microseconds: f64,
     pub untimed_launches: u64,
+    pub estimates: u64,
 }
 
 pub(super) enum Entry {
@@ -48,6 +49,7 @@ pub(super) struct Ledger {
 pub(super) struct Account {
     pub clock: Clock,
     untimed_launches: u64,
+    estimates: u64,
     /// What copies and fills have left in L2 since the last timed launch, oldest first.
     pub writes: VecDeque<Range<u64>>,
 }
@@ -90,6 +92,7 @@ impl Ledger {
                 }
                 Entry::Estimate(estimate, issuer, number) => {
                     account.clock.run_kernel(gpu, issuer, estimate.time.as_secs_f64() * 1e6);
+                    account.estimates += 1;
                     match number {
                         Some(number) => report.add_estimate(&estimate, number, device),
                         None => report.skip(),
@@ -99,8 +102,8 @@ impl Ledger {
                 Entry::Graph => account.clock.launch_graph(gpu),
                 Entry::Record(reading) => {
                     let microseconds = account.clock.record(gpu);
-                    let untimed_launches = account.untimed_launches;
-                    reading.get_or_init(|| Reading { microseconds, untimed_launches });
+                    let Account { untimed_launches, estimates, .. } = *account;
+                    reading.get_or_init(|| Reading { microseconds, untimed_launches, estimates });
                 }
                 Entry::Synchronize => account.clock.synchronize(gpu),
             }

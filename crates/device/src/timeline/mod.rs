@@ -164,10 +164,17 @@ impl Timeline {
     /// The simulated time between two events, in milliseconds.
     pub(crate) fn milliseconds_between(&self, start: &Stamp, end: &Stamp) -> f32 {
         let [start, end] = [start, end].map(|stamp| self.read(stamp));
+        let Plan { gpu, voice, .. } = &*self.plan;
+        let qualify =
+            |how: &str| (voice.warn)(&format_args!("the time between two CUDA events {how}"));
         if start.untimed_launches != end.untimed_launches {
-            (self.plan.voice.warn)(
-                &"the time between two CUDA events leaves out launches that were not timed",
-            );
+            qualify("leaves out launches that were not timed");
+        }
+        if start.estimates != end.estimates {
+            qualify("includes estimates for a library's calls");
+        }
+        if !gpu.provenance.is_validated {
+            qualify(&format!("is predicted for {}", gpu.label()));
         }
         ((end.microseconds - start.microseconds) / 1e3) as f32
     }
