@@ -36,7 +36,7 @@ def main() -> None:
         edges = ([low * factor, high * factor] for factor in (1 - BAND, 1 + BAND))
         panel.fill_between([low, high], *edges, color="0.9", label=f"within {BAND:.0%}")
         panel.plot([low, high], [low, high], color="0.5", linewidth=0.7)
-        for path, marker in zip(paths, "o^sDv" * len(paths)):
+        for path, marker in zip(paths, "o^sDvP" * len(paths)):
             rows = tables[path]
             error = statistics.mean(abs(float(row["error_pct"])) for row in rows)
             points = ([int(row[column]) for row in rows] for column in columns)
