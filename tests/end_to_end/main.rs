@@ -2,6 +2,7 @@
 
 mod api;
 mod bad_input;
+mod clients;
 mod demo;
 mod devices;
 mod gpus;

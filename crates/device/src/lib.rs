@@ -12,6 +12,7 @@ mod exec;
 mod graph;
 mod id;
 mod launch;
+mod library_call;
 mod memory;
 mod runtime;
 mod scheduler;
@@ -32,6 +33,7 @@ pub use exec::{Caches, FaultKind, KernelFault, Simulator, TimedGrid};
 pub use graph::{CaptureError, CaptureInfo, CaptureMode, Edge, Executable, Graph, Mismatch, Node};
 pub use id::Id;
 pub use launch::{KernelLaunch, Shape, block_threads};
+pub use library_call::LibraryCall;
 pub use memory::{
     Allocation, ExportedMemory, GraphMemory, Holder, MAPPING_GRANULE_BYTES, Mapping, Memory,
     MemoryKind, PhysicalMemory, Pool, PoolUsage, Rights,
@@ -39,7 +41,7 @@ pub use memory::{
 pub use shared_file::SharedFile;
 pub use stream::{Ordering, Stream};
 pub use textures::Textures;
-pub use timeline::{Estimate, Timeline, Voice};
+pub use timeline::{Timeline, Voice};
 pub use transfer::{Extent, Fill, Pitched, Side, Transfer};
-pub use warplift_lower::Tier;
+pub use warplift_lower::{MemoryMap, Tier};
 pub use work::{Comparison, HostFunction, Word, Work};

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::error::ensure;
 use crate::event::Recording;
 use crate::graph::Captures;
+use crate::library_call::LibraryJob;
 use crate::scheduler::{Action, Fence, Fences, Lane, Scheduler};
 use crate::timeline::{Issuer, Movement};
 use crate::work::job;
@@ -209,6 +210,10 @@ impl Stream {
             .on_timeline(|timeline, device| timeline.add_work(device, &work, issuer));
         let action = match work {
             Work::Kernel(launch) => return self.launch(launch, &self.context, issuer),
+            Work::Library(call) => {
+                let memory = self.context.device().memory().map().clone();
+                Action::Job(Arc::new(LibraryJob::new(call, memory)))
+            }
             Work::Copy(copy) => Action::Job(job(move || copy.run())),
             Work::Fill(fill) => Action::Job(job(move || fill.run())),
             Work::Write(word, value) => Action::Job(word.write_job(value)),

@@ -4,22 +4,15 @@ use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 
-use warplift_gpu::Gpu;
-
 use crate::error::ensure;
 use crate::exec::{Progress, Worker};
 use crate::scheduler::Job;
-use crate::{Estimate, Event, Fill, KernelLaunch, Memory, Result, Transfer};
+use crate::{Event, Fill, KernelLaunch, LibraryCall, Memory, Result, Transfer};
 
 /// A function of the program's.
 pub trait HostFunction: Any + Send + Sync {
     /// Runs it, with the context's fault if there is one by then.
     fn call(&self, health: Result<()>);
-
-    /// The time that a GPU would take, if it stands in for work that a GPU would do.
-    fn estimate(&self, _: &Gpu) -> Option<Estimate> {
-        None
-    }
 }
 
 /// One operation, with its arguments checked.
@@ -27,6 +20,8 @@ pub trait HostFunction: Any + Send + Sync {
 pub enum Work {
     /// Runs a kernel.
     Kernel(KernelLaunch),
+    /// Does what a library's kernels would.
+    Library(Arc<dyn LibraryCall>),
     /// Copies memory.
     Copy(Transfer),
     /// Fills memory.

@@ -69,7 +69,7 @@ extern "C" fn refuse_caller() -> c_int {
             libc::dladdr(patched as _, &mut info);
             if info.dli_sname.is_null() { c"cuBLAS" } else { CStr::from_ptr(info.dli_sname) }
         };
-        stand_ins::refuse_cublas(&name.to_string_lossy())
+        stand_ins::cublas::refuse(&name.to_string_lossy())
     }
     std::arch::naked_asm!("pop rdi", "sub rdi, {}", "jmp {}", const patch::CALL.len(), sym refuse)
 }

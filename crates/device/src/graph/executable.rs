@@ -179,7 +179,7 @@ impl Executable {
 
     fn with_switch<R>(&self, id: Id, work: impl FnOnce(&mut bool) -> R) -> Result<R> {
         self.with_step(id, |step| match step.node {
-            Node::Work(Work::Kernel(_) | Work::Copy(_) | Work::Fill(_)) => {
+            Node::Work(Work::Kernel(_) | Work::Library(_) | Work::Copy(_) | Work::Fill(_)) => {
                 Ok(work(&mut step.is_enabled))
             }
             _ => Err(Error::InvalidValue("only kernels, copies and fills can be disabled")),

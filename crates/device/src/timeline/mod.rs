@@ -31,7 +31,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 
 /// The time that a GPU would take for a library's call, which runs on the host here.
 #[derive(Clone, Debug)]
-pub struct Estimate {
+pub(crate) struct Estimate {
     /// What the statistics call it.
     pub name: String,
     /// Its time on the GPU, without the cost of a launch.
@@ -132,7 +132,9 @@ impl Timeline {
         match work {
             Work::Copy(copy) => self.add_movement(device, copy.movement(), issuer),
             Work::Fill(fill) => self.add_movement(device, fill.movement(), issuer),
-            Work::Host(function) if let Some(estimate) = function.estimate(&self.plan.gpu) => {
+            Work::Library(call) => {
+                let (name, time) = (call.name().to_owned(), call.estimate(&self.plan.gpu));
+                let estimate = Estimate { name, time };
                 let mut selection = self.selection.lock();
                 let number = selection.choose(&self.plan.options, &estimate.name);
                 self.add(device, Entry::Estimate(estimate, issuer, number));

@@ -10,7 +10,7 @@ use crate::api::pool::PoolProperties;
 #[entry(cudaGraphNodeGetType, cuGraphNodeGetType)]
 fn node_type(_: Call, handle: NodeHandle, out: Out<u32>) -> Result {
     out.set(match node(handle)? {
-        Node::Work(Work::Kernel(_)) => 0,
+        Node::Work(Work::Kernel(_) | Work::Library(_)) => 0,
         Node::Work(Work::Copy(_)) => 1,
         Node::Work(Work::Fill(_)) => 2,
         Node::Work(Work::Host(_)) => 3,

@@ -1,0 +1,70 @@
+#!/usr/bin/env bash
+# Installs the pinned Python clients under the target folder, and runs their suites on a release
+# build. It needs micromamba and 20 GB of disk.
+#
+# Usage: tests/clients/run.sh [scripts] [models] [operators] [numba]     (no words: all four)
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+
+cargo build --locked --release --package warplift
+target=$(realpath "${CARGO_TARGET_DIR:-target}")
+export PATH=$target/release:$PATH PYTHONPATH=$PWD/tests/clients PYTHONPYCACHEPREFIX=$target/clients/pyc
+cd tests/clients
+
+# Each prints the path of a Python that has its packages.
+pypi() {
+  local home=$target/clients/pypi
+  [ -x "$home/bin/pip" ] || python3 -m venv "$home"
+  "$home/bin/pip" install --quiet --requirement quick.txt torch==2.11.0 triton==3.6.0 \
+    pytest pytest-xdist pytest-benchmark filecheck cffi ml_dtypes psutil >&2
+  echo "$home/bin/python"
+}
+conda() {
+  local home=$target/clients/torch-$1
+  [ -x "$home/bin/pip" ] || CONDA_OVERRIDE_CUDA=12.9 micromamba create --quiet --yes \
+    --prefix "$home" --channel conda-forge "pytorch=$1=$2*" numpy pip >&2
+  "$home/bin/pip" install --quiet transformers==4.57.1 expecttest >&2
+  echo "$home/bin/python"
+}
+
+failed=0
+check() {
+  printf '\n== %s\n' "$*"
+  "$@" || failed=1
+}
+
+[ $# -gt 0 ] || set -- scripts models operators numba
+for part in "$@"; do
+  case $part in
+    scripts)
+      python=$(pypi)
+      for script in cuda_python_nvrtc routes numba_kernels cupy_ops triton_kernels; do
+        check warplift run -- "$python" "$script.py"
+      done
+      check "$python" torch_refusals.py
+      for python in "$(conda 2.5.1 cuda126)" "$(conda 2.10.0 cuda129)"; do
+        for script in ops mlp_train cnn_train transformer features; do
+          check warplift run -- "$python" "torch_$script.py"
+        done
+        check "$python" torch_refusals.py
+        check "$python" torch_start.py
+      done
+      ;;
+    models)
+      python=$(conda 2.5.1 cuda126)
+      check warplift run -- "$python" torch_models.py
+      check warplift run --timing --launches 0..200 -- "$python" torch_models.py distilgpt2
+      ;;
+    operators)
+      # The operators that need a missing library make the launcher's own status 125.
+      check sh -c 'eval "$(warplift env)" && exec "$0" torch_operators.py' "$(conda 2.5.1 cuda126)"
+      ;;
+    numba)
+      check warplift run --gpu h100 -- "$(pypi)" -m pytest -q -p numba_plugin -p no:cacheprovider \
+        -n auto --import-mode=importlib --ignore-glob '*test_itanium_mangler.py' \
+        --continue-on-collection-errors --pyargs numba.cuda.tests
+      ;;
+    *) echo "there is no part called $part" >&2 && exit 2 ;;
+  esac
+done
+exit $failed
