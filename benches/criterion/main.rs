@@ -2,6 +2,9 @@
 
 mod execution;
 mod rig;
+#[path = "../../timing/tests/model/script.rs"]
+mod script;
+mod timing;
 mod translation;
 
 use criterion::Criterion;
@@ -13,5 +16,6 @@ fn main() {
     let rig = rig::Rig::new();
     execution::launch(&mut criterion, &rig);
     execution::execute(&mut criterion, &rig);
+    timing::model(&mut criterion);
     criterion.final_summary();
 }

@@ -1,6 +1,6 @@
 //! What a second copy of a kernel reports as it runs. A kernel that no one watches has none of this.
 
-use warplift_ir::{Access, CopyOp, MbarrierOp, Ordering, Space};
+use warplift_ir::{Access, CopyOp, MbarrierOp, Ordering, Space, TextureOp};
 
 use crate::flat::{Action, Inst};
 
@@ -26,6 +26,7 @@ impl Watch {
                     | Action::Atomic(..)
                     | Action::Copy(_)
                     | Action::Await(_)
+                    | Action::Texture(TextureOp::Lookup(_))
             ),
         }
     }

@@ -5,6 +5,7 @@ mod bad_input;
 mod clients;
 mod demo;
 mod devices;
+mod events;
 mod gpus;
 mod inspect;
 mod link;

@@ -10,7 +10,10 @@ fn a_deadlock_says_who_waits_where() {
         ("library", ["warp 1 waits at the mbarrier", "lacks 3 arrivals"]),
         ("cluster", ["rank 0 waits at the cluster's barrier", "rank 1 waits at the mbarrier"]),
     ] {
-        run(&program).arg(case).finish().says("deadlock").says(reports[0]).says(reports[1]);
+        for is_timed in ["", "1"] {
+            let outcome = run(&program).arg(case).env("WARPLIFT_TIMING", is_timed).finish();
+            outcome.says("deadlock").says(reports[0]).says(reports[1]);
+        }
     }
 }
 

@@ -8,11 +8,16 @@ const SHARED_CUDART: &str = "-cudart shared";
 /// Checks every program in a folder against its transcript, on one thread and on two.
 #[track_caller]
 fn check_transcripts(folder: &str, nvcc_flags: &str) {
+    check_transcripts_with(folder, nvcc_flags, &["--threads=1", "--threads=2"]);
+}
+
+#[track_caller]
+fn check_transcripts_with(folder: &str, nvcc_flags: &str, options: &[&str]) {
     let folder = tests_folder().join(folder);
     let files = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
     let programs = files.filter(|path| path.extension().is_some_and(|it| it == "cu")).count();
-    for threads in ["1", "2"] {
-        let launcher = shlex::try_join([WARPLIFT, "run", "--threads", threads, "--"]).unwrap();
+    for option in options {
+        let launcher = shlex::try_join([WARPLIFT, "run", option, "--"]).unwrap();
         command("python3")
             .arg(tests_folder().join("tools/transcripts.py"))
             .arg(&folder)
@@ -41,13 +46,26 @@ fn workloads_print_their_transcripts_with_a_static_cudart() {
 }
 
 #[test]
+fn timed_workloads_print_their_transcripts_and_are_near_the_h100s_cycles() {
+    let launcher = shlex::try_join([WARPLIFT, "run", "--timing", "--cold-caches"]).unwrap();
+    command("python3")
+        .arg(tests_folder().join("tools/accuracy.py"))
+        .arg(tests_folder().join("workloads"))
+        .args(["--size=small", "--max-error=12", "--with", &launcher])
+        .env("NVCC", toolkit().join("bin/nvcc"))
+        .finish()
+        .has_status(0)
+        .prints_part("35 items from 20 programs, 0 failed\n");
+}
+
+#[test]
 fn workloads_print_their_transcripts_with_a_shared_cudart() {
     check_transcripts("workloads", SHARED_CUDART);
 }
 
 #[test]
-fn feature_programs_print_their_transcripts() {
-    check_transcripts("features", STATIC_CUDART);
+fn feature_programs_print_their_transcripts_whether_or_not_they_are_timed() {
+    check_transcripts_with("features", STATIC_CUDART, &["--threads=1", "--threads=2", "--timing"]);
 }
 
 #[test]

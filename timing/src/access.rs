@@ -13,7 +13,7 @@ pub(crate) const SECTOR_BYTES: u64 = 32;
 const TAG_BANKS: usize = 4;
 
 /// The number of a line, and a set of its sectors.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Sectors {
     pub line: u32,
     pub mask: u8,
@@ -22,6 +22,10 @@ pub(crate) struct Sectors {
 impl Sectors {
     pub fn count(self) -> u32 {
         self.mask.count_ones()
+    }
+
+    pub fn covers(self, other: Sectors) -> bool {
+        self.line == other.line && other.mask & !self.mask == 0
     }
 
     /// The lines of a run of bytes.
@@ -48,9 +52,10 @@ pub(crate) enum Step {
         rounds: u8,
         row: u16,
     },
-    /// Passes over the shared memory of another block.
+    /// What goes to the shared memory of other blocks: sectors, or the lanes of an atomic.
     Remote {
-        passes: u8,
+        packets: u8,
+        is_atomic: bool,
     },
     /// Passes through L1, for the lines that follow.
     Lookup {
@@ -115,7 +120,12 @@ impl Access<'_> {
             (_, Usage::Mbarrier) => steps.push(Step::Mbarrier { object: first as u32 }),
             (Space::Global, _) => self.global(steps),
             (Space::Local, _) => self.local(local_line, steps),
-            (Space::Cluster, _) => steps.push(Step::Remote { passes: self.passes().0 }),
+            (Space::Cluster, Usage::Atomic(_)) => {
+                steps.push(Step::Remote { packets: self.lanes.count_ones() as u8, is_atomic: true })
+            }
+            (Space::Cluster, _) => {
+                steps.push(Step::Remote { packets: self.distinct(SECTOR_BYTES), is_atomic: false })
+            }
             (Space::Shared, Usage::Atomic(Atomic::Float)) => steps.push(Step::Retried {
                 passes: self.passes().0,
                 rounds: self.most_with_one_address(self.lanes),
@@ -125,18 +135,17 @@ impl Access<'_> {
                 let (passes, least) = self.passes();
                 steps.push(Step::Shared { passes, conflicts: passes - least });
             }
-            _ => {
-                let is_new = |&lane: &usize| !self.repeats_earlier_lane(lane);
-                steps.push(Step::Constants {
-                    addresses: members(self.lanes).filter(is_new).count() as u8,
-                });
-            }
+            _ => steps.push(Step::Constants { addresses: self.distinct(1) }),
         }
     }
 
-    fn repeats_earlier_lane(self, lane: usize) -> bool {
-        let mut earlier = members(self.lanes & ((1 << lane) - 1));
-        earlier.any(|other| self.addresses[other] == self.addresses[lane])
+    /// How many different cells of so many bytes it touches.
+    fn distinct(self, bytes: u64) -> u8 {
+        let cell = |lane: usize| self.addresses[lane] / bytes;
+        let is_new = |&lane: &usize| {
+            members(self.lanes & ((1 << lane) - 1)).all(|it| cell(it) != cell(lane))
+        };
+        members(self.lanes).filter(is_new).count() as u8
     }
 
     fn most_with_one_address(self, lanes: u32) -> u8 {
@@ -197,11 +206,12 @@ impl Access<'_> {
             _ => self.passes().0,
         };
         steps.push(Step::Lookup { passes: tags.into_iter().fold(data, u8::max) });
+        if self.site.usage == (Usage::Write { bytes: 0 }) {
+            return;
+        }
         steps.extend(lines[..count].iter().map(|&(line, mask, lanes)| match self.site.usage {
-            Usage::Write | Usage::Rows { writes: true } => {
-                let bytes = lanes.count_ones() * u32::from(self.site.bytes) / mask.count_ones();
-                Step::Write { line, mask, bytes: bytes.min(32) as u8, stays_in_l1: false }
-            }
+            Usage::Write { bytes } => write(line, mask, lanes, bytes, false),
+            Usage::Rows { writes: true } => write(line, mask, lanes, self.site.bytes, false),
             Usage::Atomic(kind) => {
                 let is_simple = kind == Atomic::Combined || lanes.is_power_of_two();
                 let repeats = if is_simple { 0 } else { self.most_with_one_address(lanes) - 1 };
@@ -226,7 +236,7 @@ impl Access<'_> {
             let first = first_line.wrapping_add(word as u32);
             steps.extend((0..words).map(|word| first.wrapping_add(word)).map(|line| {
                 match self.site.usage {
-                    Usage::Write => Step::Write { line, mask, bytes: 32, stays_in_l1: true },
+                    Usage::Write { .. } => write(line, mask, lanes, self.site.bytes.min(4), true),
                     _ => Step::Read { line, mask, uses_l1: true },
                 }
             }));
@@ -235,6 +245,11 @@ impl Access<'_> {
         steps[lookup] =
             Step::Lookup { passes: lines.div_ceil(TAG_BANKS).max(words as usize) as u8 };
     }
+}
+
+fn write(line: u32, mask: u8, lanes: u32, lane_bytes: u8, stays_in_l1: bool) -> Step {
+    let bytes = lanes.count_ones() * u32::from(lane_bytes) / mask.count_ones();
+    Step::Write { line, mask, bytes: bytes.min(SECTOR_BYTES as u32) as u8, stays_in_l1 }
 }
 
 /// Spreads any stride that is a power of two over the banks.

@@ -46,7 +46,7 @@ pub enum Limiter {
     SharedAndL1,
     Interconnect,
     L2,
-    Atomics,
+    WriteRequests,
     Dram,
     /// Nothing is near its peak, and some multiprocessors had no block.
     SmallGrid,
@@ -75,7 +75,7 @@ impl fmt::Display for Limiter {
             Limiter::SharedAndL1 => "shared memory and L1",
             Limiter::Interconnect => "interconnect",
             Limiter::L2 => "L2 bandwidth",
-            Limiter::Atomics => "atomics",
+            Limiter::WriteRequests => "scattered writes or atomics",
             Limiter::Dram => "DRAM bandwidth",
             Limiter::SmallGrid => "too few blocks",
             Limiter::MemoryLatency => "memory latency",
@@ -101,7 +101,7 @@ pub struct Utilisation {
     pub shared_and_l1: f64,
     pub interconnect: f64,
     pub l2: f64,
-    pub atomics: f64,
+    pub write_requests: f64,
     pub dram: f64,
 }
 
@@ -121,7 +121,7 @@ impl Utilisation {
             (self.shared_and_l1, Limiter::SharedAndL1),
             (self.interconnect, Limiter::Interconnect),
             (self.l2, Limiter::L2),
-            (self.atomics, Limiter::Atomics),
+            (self.write_requests, Limiter::WriteRequests),
             (self.dram, Limiter::Dram),
         ];
         all.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).expect("there are some")

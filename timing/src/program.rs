@@ -126,7 +126,11 @@ pub(crate) enum Usage {
     Read,
     /// A read that L1 may not serve.
     ReadPastL1,
-    Write,
+    /// L1 sends a warp's neighbouring stores on as one. The first has the bytes of all, and the
+    /// others none.
+    Write {
+        bytes: u8,
+    },
     /// Eight lanes at a time, each with a row of a matrix.
     Rows {
         writes: bool,
@@ -163,7 +167,7 @@ pub(crate) struct Region {
     pub branches: bool,
 }
 
-pub(crate) const UNROLLED_TRIPS: usize = 4;
+pub(crate) const UNROLLED_TRIPS: u8 = 4;
 
 #[derive(Debug)]
 pub(crate) struct BlockInfo {

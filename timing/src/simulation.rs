@@ -11,9 +11,9 @@ use crate::program::{Program, Unit};
 use crate::sm::{Message, Multiprocessor, Place, Seat, World};
 use crate::{Launch, Model};
 
-/// How long a multiprocessor runs before the next has its turn. Since this is well under the
+/// How long a multiprocessor runs before the next has its turn. Since this is under the
 /// latency of L2, none can learn of another's future.
-const WINDOW: u64 = 128;
+const WINDOW: u64 = 256;
 
 /// A resource that is busier than this is what limits a launch.
 const LIMITING_SHARE: f64 = 0.6;
@@ -94,7 +94,7 @@ impl Simulation {
             // With every warp at a barrier, the execution has reported a deadlock by now.
             let next = self.multiprocessors.iter().map(Multiprocessor::next_issue).min();
             model.now = next.filter(|&next| next != u64::MAX).ok_or(Halted)?.max(model.now);
-            model.memory.window = model.now;
+            model.memory.open_window(model.now);
             model.now += WINDOW;
             // No multiprocessor is always first in the queues.
             let count = self.multiprocessors.len();
@@ -160,7 +160,7 @@ impl Simulation {
         self.started += 1;
         let (timing, blocks) = (&model.gpu.timing.launch, self.launch.cluster_blocks);
         let interval = Interval::of(timing.block_interval).times(blocks);
-        let turn = self.dispatcher.take(model.memory.window.max(self.began), interval);
+        let turn = self.dispatcher.take(model.memory.window().max(self.began), interval);
         let start = turn.max(since) + u64::from(timing.block_latency);
 
         self.seats[seat as usize].occupy();
@@ -206,7 +206,7 @@ impl Simulation {
             shared_and_l1: share(pipeline, count),
             interconnect: share(busy.interconnect, 1),
             l2: share(busy.l2, 1),
-            atomics: share(busy.atomics, 1),
+            write_requests: share(busy.writes, 1),
             dram: share(busy.dram, 1),
         };
         let stalls = Stalls::from(tally.stalls);

@@ -7,7 +7,7 @@ use warplift_ir::BlockId;
 
 use crate::access::{Access, LINE_BYTES, Sectors, Step};
 use crate::counters::Tally;
-use crate::program::{Origin, Program};
+use crate::program::{Origin, Program, Site, Usage};
 
 /// A warp pauses when it is this far ahead of the model, which bounds memory.
 const MAX_VISITS: usize = 12;
@@ -97,8 +97,9 @@ pub(crate) struct Recorder<'a> {
     program: &'a Program,
     tally: &'a mut Tally,
     local_line: u32,
-    /// The record of the bulk copy in progress.
+    /// The record of the bulk copy or look-up in progress, and the first step of a look-up.
     copy: u16,
+    first_texel: Option<usize>,
     /// The warps that this run has released, by the rank of their block.
     pub releases: smallvec::SmallVec<[(u32, u32); 2]>,
 }
@@ -111,7 +112,15 @@ impl<'a> Recorder<'a> {
         local_line: u32,
     ) -> Self {
         tape.drop_used();
-        Recorder { tape, program, tally, local_line, copy: 0, releases: Default::default() }
+        Recorder {
+            tape,
+            program,
+            tally,
+            local_line,
+            copy: 0,
+            first_texel: None,
+            releases: Default::default(),
+        }
     }
 
     fn enter(&mut self, block: BlockId, lanes: u32) {
@@ -128,7 +137,7 @@ impl<'a> Recorder<'a> {
         tape.last_block = block;
     }
 
-    fn site(&self, instruction: u32) -> Option<crate::program::Site> {
+    fn site(&self, instruction: u32) -> Option<Site> {
         self.program.block(self.tape.last_block).sites[instruction as usize]
     }
 
@@ -156,15 +165,28 @@ impl Sink for Recorder<'_> {
                 self.append(site.record, |steps| access.digest(space, local_line, steps));
             }
             Event::Copy { instruction } => {
-                self.copy = self.site(instruction).map_or(0, |it| it.record)
+                let Some(site) = self.site(instruction) else { return };
+                self.copy = site.record;
+                self.first_texel = (site.usage == Usage::Read).then_some(self.tape.steps.len());
+                if self.first_texel.is_some() {
+                    self.append(site.record, |steps| steps.push(Step::Lookup { passes: 1 }));
+                }
             }
             Event::Span { address, bytes, writes } => {
-                let step = |Sectors { line, mask }| match writes {
-                    true => Step::Write { line, mask, bytes: 32, stays_in_l1: false },
-                    false => Step::Read { line, mask, uses_l1: false },
-                };
+                let (lines, first_texel) = (Sectors::of_span(address, bytes), self.first_texel);
                 self.append(self.copy, |steps| {
-                    steps.extend(Sectors::of_span(address, bytes).map(step))
+                    for Sectors { line, mask } in lines {
+                        match (first_texel, writes) {
+                            (Some(first), _) => add_texel(steps, first, line, mask),
+                            (_, true) => steps.push(Step::Write {
+                                line,
+                                mask,
+                                bytes: 32,
+                                stays_in_l1: false,
+                            }),
+                            (_, false) => steps.push(Step::Read { line, mask, uses_l1: false }),
+                        }
+                    }
                 });
             }
             Event::Signal { mbarrier, bytes } => {
@@ -183,5 +205,16 @@ impl Sink for Recorder<'_> {
 
     fn is_full(&self) -> bool {
         self.tape.visits.len() >= MAX_VISITS || self.tape.steps.len() >= MAX_STEPS
+    }
+}
+
+/// Adds sectors to the reads of one look-up, which has one for each line.
+fn add_texel(steps: &mut Vec<Step>, first: usize, line: u32, sectors: u8) {
+    match steps[first..]
+        .iter_mut()
+        .rfind(|it| matches!(it, Step::Read { line: other, .. } if *other == line))
+    {
+        Some(Step::Read { mask, .. }) => *mask |= sectors,
+        _ => steps.push(Step::Read { line, mask: sectors, uses_l1: true }),
     }
 }

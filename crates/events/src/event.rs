@@ -42,12 +42,12 @@ pub enum Event<'a> {
         /// Offsets from the start of the space, or for local memory from that of each lane's own.
         addresses: &'a [u64; WARP_SIZE],
     },
-    /// A bulk copy starts. Its [`Span`](Self::Span)s and [`Signal`](Self::Signal)s follow.
+    /// A bulk copy or a texture look-up starts. Its [`Span`](Self::Span)s and [`Signal`](Self::Signal)s follow.
     Copy {
         /// The instruction.
         instruction: u32,
     },
-    /// The copy touches a run of global memory.
+    /// It touches a run of global memory.
     Span {
         /// Its start.
         address: u64,

@@ -32,12 +32,15 @@ pub struct LaunchTiming {
     pub block_interval: f64,
     pub warp_interval: f64,
     pub block_latency: u32,
+    pub drain_latency: u32,
+    pub cold_latency: u32,
 }
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct CoreTiming {
     pub scheduler: Scheduler,
+    pub switch_interval: f64,
     pub predicate_latency: u32,
     pub branch_latency: u32,
     pub taken_branch_latency: u32,
@@ -100,6 +103,7 @@ pub struct SharedTiming {
     pub conflict_latency: u32,
     pub remote_latency: u32,
     pub remote_interval: f64,
+    pub remote_atomic_interval: f64,
     pub retry_interval: u32,
     pub shuffle_latency: u32,
     pub reduce_latency: u32,
@@ -140,6 +144,7 @@ pub struct InterconnectTiming {
     pub write_interval: f64,
     pub group_read_interval: f64,
     pub coalescer_entries: u32,
+    pub coalescer_cycles: u32,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -153,11 +158,13 @@ pub struct L2Timing {
     pub far_latency: u32,
     pub request_interval: f64,
     pub read_interval: f64,
+    pub fill_interval: f64,
     pub write_request_interval: f64,
     pub write_interval: f64,
     pub partial_write_interval: f64,
     pub atomic_interval: f64,
     pub float_atomic_interval: f64,
+    pub write_traffic_interval: f64,
     pub atomic_traffic_interval: f64,
     pub fence_latency: u32,
 }
@@ -170,6 +177,7 @@ pub struct DramTiming {
     pub banks: u32,
     pub row_bytes: u32,
     pub latency_ns: f64,
+    pub loaded_latency_ns: f64,
     pub efficiency: f64,
     pub activate_ns: f64,
     pub turnaround_ns: f64,
@@ -197,21 +205,21 @@ impl Timing {
     pub fn check(&self) -> Result<(), (&'static str, String)> {
         let it = self;
         let times = within!(it, 0, 60_000;
-            launch.overhead, launch.block_interval, launch.warp_interval, launch.block_latency,
-            core.predicate_latency, core.branch_latency, core.taken_branch_latency,
+            launch.overhead, launch.block_interval, launch.warp_interval, launch.block_latency, launch.drain_latency, launch.cold_latency,
+            core.switch_interval, core.predicate_latency, core.branch_latency, core.taken_branch_latency,
             core.divergence_latency, core.barrier_latency, core.barrier_interval,
             core.cluster_barrier_latency, core.fetch_interval, core.fetch_latency,
             tensor.extra_interval, tensor.latency, tensor.warpgroup_latency,
-            shared.latency, shared.conflict_latency, shared.remote_latency, shared.remote_interval,
+            shared.latency, shared.conflict_latency, shared.remote_latency, shared.remote_interval, shared.remote_atomic_interval,
             shared.retry_interval, shared.shuffle_latency, shared.reduce_latency,
             shared.match_latency, shared.match_interval,
-            l1.latency, l1.interval, l1.issue_interval, l1.bulk_latency,
+            l1.latency, l1.interval, l1.issue_interval,  l1.bulk_latency,
             interconnect.request_interval, interconnect.read_interval, interconnect.write_interval,
-            interconnect.group_read_interval, interconnect.coalescer_entries,
+            interconnect.group_read_interval, interconnect.coalescer_entries, interconnect.coalescer_cycles,
             l2.latency, l2.far_latency, l2.request_interval, l2.read_interval,
-            l2.write_request_interval, l2.write_interval, l2.partial_write_interval,
-            l2.atomic_interval, l2.float_atomic_interval, l2.atomic_traffic_interval,
-            l2.fence_latency, dram.latency_ns, dram.activate_ns, dram.turnaround_ns);
+            l2.fill_interval, l2.write_request_interval, l2.write_interval, l2.partial_write_interval,
+            l2.atomic_interval, l2.float_atomic_interval, l2.write_traffic_interval, l2.atomic_traffic_interval,
+            l2.fence_latency, dram.latency_ns, dram.loaded_latency_ns, dram.activate_ns, dram.turnaround_ns);
         let pipelines = within!(it, 1, 10_000;
             units.fp32.interval, units.fp32.latency, units.integer.interval, units.integer.latency,
             units.multiply.interval, units.multiply.latency, units.wide_multiply.interval,

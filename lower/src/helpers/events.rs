@@ -6,10 +6,10 @@ use warplift_ir::{BlockId, CopyOp, MatrixAccess, MatrixOp, Space};
 use super::{Callout, Context, Helper, Operands, Refusal};
 use crate::flat::{Action, Flat, Inst};
 use crate::frame::{Header, Held, Window, window_index};
-use crate::lanes::{FULL, WARP_SIZE, first_lane, per_lane};
+use crate::lanes::{FULL, WARP_SIZE, first_lane, lanes_in, per_lane};
 use crate::watch::is_gate;
 
-/// The bytes of a `wmma` tile that count as one lane's.
+/// A `wmma` tile goes as hardware moves it: so many bytes of one line after another.
 const TILE_PIECE: usize = 16;
 
 /// Announces a block, and refuses it if the warp is to pause first.
@@ -63,7 +63,7 @@ pub(super) fn probe(inst: &Inst, instruction: u32, operands: Operands) -> Callou
         Action::Copy(CopyOp::Small { offsets: [to, from], .. }) => {
             Callout::of(Accesses([site(0, Space::Shared, to), site(1, Space::Global, from)], FULL))
         }
-        Action::Copy(_) => Callout::of(BulkCopy { instruction }),
+        Action::Copy(_) | Action::Texture(_) => Callout::of(BulkCopy { instruction }),
         Action::Mbarrier(_) | Action::Await(_) => {
             Callout::of(Accesses([site(0, Space::Cluster, 0)], FULL))
         }
@@ -91,13 +91,21 @@ struct Site {
 }
 
 impl Site {
-    /// A generic access is taken to be wholly in the space of its first lane.
+    /// A generic access is taken to be wholly in one space: that of its first lane, or the
+    /// cluster's if another goes to some other block.
     #[inline(always)]
     fn record(&self, cx: &mut Context<'_>, lanes: u32, bases: [u64; WARP_SIZE]) {
         let mut addresses = per_lane(|lane| bases[lane].wrapping_add_signed(self.offset));
         let header = cx.registers.header();
         let (space, start) = match self.space {
-            Space::Generic => self.window_of(header, addresses[first_lane(lanes)]),
+            Space::Generic => match self.window_of(header, addresses[first_lane(lanes)]) {
+                own @ (Space::Shared, _) if header.cluster.size > header.cluster_stride => {
+                    let mut windows =
+                        lanes_in(lanes).map(|lane| self.window_of(header, addresses[lane]));
+                    windows.find(|(space, _)| *space == Space::Cluster).unwrap_or(own)
+                }
+                window => window,
+            },
             Space::Cluster => (Space::Cluster, header.cluster.base),
             space => (space, 0),
         };
@@ -158,13 +166,13 @@ impl Helper for Tile {
         let (start, elements) =
             (cx.registers.lane(&self.site.base, 0), cx.registers.lane(&self.stride, 0) as u32);
         let stride = u64::from(elements) * self.access.ty.bits() as u64 / 8;
-        let shift = bytes.div_ceil(TILE_PIECE).ilog2();
+        let pieces = lines * bytes.div_ceil(TILE_PIECE);
         let address = |piece: usize| {
-            let (line, column) = (piece >> shift, (piece % (1 << shift)) * TILE_PIECE);
+            let (line, column) = (piece % lines, piece / lines * TILE_PIECE);
             start.wrapping_add(line as u64 * stride + column as u64)
         };
-        for first in (0..lines << shift).step_by(WARP_SIZE) {
-            let lanes = FULL >> (first + WARP_SIZE).saturating_sub(lines << shift);
+        for first in (0..pieces).step_by(WARP_SIZE) {
+            let lanes = FULL >> (first + WARP_SIZE).saturating_sub(pieces);
             self.site.record(cx, lanes, per_lane(|lane| address(first + lane)));
         }
         Ok(())

@@ -3,13 +3,14 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use warplift_events::Event;
 use warplift_ir::{Boundary, Footprint, Location, Lookup, Space, SurfaceAccess, TextureOp};
 use warplift_texture::{Memory, Miss, Query, Target, Texture};
 
 use super::{Callout, Context, Helper, Operands, Refusal};
 use crate::frame::Held;
 use crate::lanes::{WARP_SIZE, first_lane, has_lane, lanes_in, mask_where};
-use crate::{BadAccess, Fault, FaultKind, MemoryMap};
+use crate::{BadAccess, Fault, FaultKind, Host, MemoryMap};
 
 type Lanes = [u32; WARP_SIZE];
 
@@ -115,11 +116,16 @@ struct Texels<'a> {
     /// The mapped pages in which nearly all reads will fall.
     run: Range<u64>,
     illegal: Option<Target>,
+    /// Who is to hear of each read, if the kernel is timed.
+    listener: Option<&'a dyn Host>,
 }
 
 impl Memory for Texels<'_> {
     #[inline(always)]
     fn read<const BYTES: usize>(&mut self, address: u64) -> [u8; BYTES] {
+        if let Some(host) = self.listener {
+            host.record(Event::Span { address, bytes: BYTES as u64, writes: false });
+        }
         let is_near = self.run.contains(&address) && self.run.end - address >= BYTES as u64;
         if is_near || self.map.contains(address, BYTES as u64) {
             // SAFETY: the bytes are mapped or registered.
@@ -149,7 +155,12 @@ impl Helper for LookUp {
                 return refuse(FaultKind::Unsupported, detail);
             }
             let run = cx.memory.run_around(texture.levels[0].address).unwrap_or(0..0);
-            let mut texels = Texels { map: cx.memory, run, illegal: None };
+            let mut texels = Texels {
+                map: cx.memory,
+                run,
+                illegal: None,
+                listener: cx.host.clock().and(Some(cx.host)),
+            };
             for lane in lanes_in(lanes) {
                 let query = Query {
                     layer: layer[lane],

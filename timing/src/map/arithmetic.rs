@@ -62,6 +62,14 @@ const STEP_64: Recipe = Recipe {
 
 impl Selector<'_> {
     pub(super) fn compute(&mut self, op: Compute, it: &Instruction, sources: &[Value]) -> Value {
+        if matches!(op, Compute::Float(_, FloatMode { ty: Type::F64, .. })) {
+            // An instruction has room for only the upper half of a constant.
+            let is_long =
+                |source: &&Operand| self.facts.of(**source).bits.is_some_and(|it| it as u32 != 0);
+            for _ in 0..2 * it.sources.iter().filter(is_long).count() {
+                self.root(Uniform, Effect::None, Value::new());
+            }
+        }
         let first = self.graph.nodes.len();
         let result = match op {
             Compute::Move(_) | Compute::Unpack(Type::B64) | Compute::Pack(Type::B64) => {
@@ -293,7 +301,8 @@ impl Selector<'_> {
             }
             (DivApprox, _) => chain(&[Special, Fp32]),
             (Sin | Cos, _) => chain(&[Fp32, Special]),
-            (Rsqrt | RcpApprox | Log2 | Exp2, _) if scales => chain(&[Vote, Fp32, Special, Fp32]),
+            (Exp2, _) if scales => chain(&[Integer, Fp32, Special, Fp32]),
+            (Rsqrt | RcpApprox | Log2, _) if scales => chain(&[Vote, Fp32, Special, Fp32]),
             (Rsqrt | RcpApprox | Log2 | Exp2 | Tanh, _) => chain(&[Special]),
         };
         self.expand(&recipe, inputs)

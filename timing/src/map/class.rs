@@ -73,6 +73,6 @@ impl Class {
 
     /// Whether hardware tracks its result on the scoreboard, and not by counting cycles.
     pub fn is_variable(self) -> bool {
-        matches!(self, Class::Special | Class::SpecialRegister | Class::Texture)
+        matches!(self, Class::Special | Class::SpecialRegister)
     }
 }

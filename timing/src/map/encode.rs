@@ -7,7 +7,7 @@ use warplift_ir::Reg;
 
 use super::class::Class;
 use super::graph::{Graph, Node, Producer};
-use crate::program::{MAX_WAITS, Op, Slot, UNITS, Unit};
+use crate::program::{Effect, MAX_WAITS, Op, Slot, UNITS, Unit};
 
 /// Results that stay in their region take turns with this many entries.
 const LOCAL_SLOTS: usize = 40;
@@ -90,11 +90,17 @@ impl<'a> Encoder<'a> {
                 unit = if multiply + fp32 / 2 < integer { Unit::Multiply } else { Unit::Integer };
                 load[unit as usize] += pipeline.interval;
             }
+            // A sub-core takes in eight bytes a lane at a time.
+            let beats = if node.effect == Effect::Load && unit == Unit::Memory {
+                node.words.div_ceil(2).max(1)
+            } else {
+                1
+            };
             let stall = if node.class == Class::Branch { pipeline.latency.max(1) } else { 1 };
             (issued[index], now) = (start, start.saturating_add(stall));
             ops.push(Op {
                 unit,
-                interval: pipeline.interval.min(u16::MAX.into()) as u16,
+                interval: (pipeline.interval * beats).min(u16::MAX.into()) as u16,
                 stall: stall as u16,
                 effect: node.effect,
                 waits,

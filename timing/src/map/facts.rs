@@ -90,6 +90,7 @@ impl<'a> Facts<'a> {
             {
                 return PARAMETER;
             }
+            Op::Load(Access { space: Space::Param | Space::Const, .. }) => 0,
             Op::Compute(Compute::Move(_)) => return source(0),
             Op::Compute(Compute::Convert(it)) if it.from.is_integer() && it.to.is_integer() => {
                 return source(0);

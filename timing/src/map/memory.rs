@@ -10,6 +10,7 @@ use warplift_ir::{
 use super::class::Class;
 use super::graph::{Form, Producer, Value, union};
 use super::select::Selector;
+use crate::access::SECTOR_BYTES;
 use crate::program::{Atomic, Effect, Site, Usage};
 
 /// What the scheduler expects of a load from global memory, so that its users come late.
@@ -24,6 +25,8 @@ pub(super) struct History {
     touches: Vec<Touch>,
     /// Loads of shared memory that neighbours can join, by base and aligned offset.
     open_loads: FxHashMap<(Option<Reg>, i64), OpenLoad>,
+    /// Likewise the positions of stores, by sector.
+    open_stores: FxHashMap<(Option<Reg>, i64), (usize, usize)>,
 }
 
 struct Touch {
@@ -44,9 +47,11 @@ struct OpenLoad {
 impl History {
     pub fn stop_merging(&mut self) {
         self.open_loads.clear();
+        self.open_stores.clear();
     }
 
     pub fn forget(&mut self, reg: Reg) {
+        self.open_stores.retain(|&(base, _), _| base != Some(reg));
         self.open_loads.retain(|&(base, _), _| base != Some(reg));
         for touch in self.touches.iter_mut().rev().take(MAX_LOOK_BACK) {
             touch.place.take_if(|(base, _)| base.reg() == Some(reg));
@@ -73,10 +78,17 @@ impl Selector<'_> {
     pub(super) fn memory(&mut self, it: &Instruction, sources: &[Value]) -> Value {
         let base = self.unfold(&sources[0], &[Form::Offset]).unwrap_or_else(|| sources[0].clone());
         let inputs = union([&base].into_iter().chain(&sources[1..]));
+        if let [Producer::Node(address)] = base[..]
+            && self.graph.nodes[address].class == Class::WideMultiply
+        {
+            // The assembler works an address out just before its use, in a spare pair of registers.
+            self.graph.nodes[address].words = 0;
+        }
         match it.op {
             Op::Load(access) => self.load(access, it.sources[0], inputs),
             Op::Store(access) => {
-                self.add_site(access.bytes(), Usage::Write);
+                let bytes = self.join_store(access, it.sources[0]);
+                self.add_site(access.bytes(), Usage::Write { bytes });
                 self.access(Effect::Store, access, it.sources[0], inputs)
             }
             Op::Atomic(op, access) => {
@@ -109,6 +121,13 @@ impl Selector<'_> {
         }
     }
 
+    pub(super) fn look_up(&mut self, inputs: Value) -> Value {
+        self.add_site(0, Usage::Read);
+        let value = self.root(Class::Texture, Effect::Load, inputs);
+        self.expect(Space::Global);
+        value
+    }
+
     /// Gives the instruction in hand a record. The copies of an unrolled one get the same.
     pub(super) fn add_site(&mut self, bytes: u32, usage: Usage) {
         let site = Site { record: self.graph.records, bytes: bytes as u8, usage };
@@ -129,7 +148,7 @@ impl Selector<'_> {
 
     fn load(&mut self, access: Access, base: Operand, inputs: Value) -> Value {
         match access.space {
-            Space::Param | Space::Const if self.facts.of(base).bits.is_some() => {
+            Space::Param | Space::Const if self.facts.of(base).is_uniform => {
                 return self.node(Class::Uniform, inputs);
             }
             Space::Param => return self.node(Class::Constant, inputs),
@@ -179,6 +198,24 @@ impl Selector<'_> {
         Some(open.node)
     }
 
+    /// The bytes that a store sends on itself, which are none if an earlier one takes them along.
+    fn join_store(&mut self, access: Access, base: Operand) -> u8 {
+        let (bytes, position) = (access.bytes() as u8, (self.origin.block as usize, self.position));
+        let key = (base.reg(), access.offset.div_euclid(SECTOR_BYTES as i64));
+        let (block, first) = *self.history.open_stores.entry(key).or_insert(position);
+        let can_join =
+            matches!(access.space, Space::Global | Space::Generic) && !access.ordering.is_strong();
+        match &mut self.blocks[block].sites[first] {
+            Some(Site { usage: Usage::Write { bytes: all }, .. })
+                if can_join && (block, first) != position =>
+            {
+                *all = all.saturating_add(bytes);
+                0
+            }
+            _ => bytes,
+        }
+    }
+
     fn access(&mut self, effect: Effect, access: Access, base: Operand, inputs: Value) -> Value {
         let value = self.root(Class::Memory, effect, inputs);
         let span = access.offset..access.offset.saturating_add(access.bytes().into());
@@ -207,15 +244,12 @@ impl Selector<'_> {
     ) {
         let touch = Touch { node: self.graph.nodes.len() - 1, space, writes, place };
         let recent = self.history.touches.iter().rev().take(MAX_LOOK_BACK);
-        self.last_after(recent.filter(|it| it.must_precede(&touch)).map(|it| it.node).collect());
+        self.graph.nodes[touch.node].after =
+            recent.filter(|it| it.must_precede(&touch)).map(|it| it.node).collect();
         if writes && matches!(space, Space::Shared | Space::Generic) {
-            self.history.stop_merging();
+            self.history.open_loads.clear();
         }
         self.history.touches.push(touch);
-    }
-
-    fn last_after(&mut self, nodes: smallvec::SmallVec<[usize; 2]>) {
-        self.last().after = nodes;
     }
 
     fn matrix(&mut self, op: MatrixOp, inputs: Value, it: &Instruction) -> Value {

@@ -49,13 +49,13 @@ pub(crate) fn run(listing: &Listing, timing: &Timing, register_limit: u32) -> Pr
             |trips| Selector::new(listing, &facts, timing, extent, &mut blocks).run(trips);
         let graph = select(1);
         let unrolls = extent.is_counted_loop && graph.length() <= MAX_UNROLLED;
-        (graph, unrolls.then(|| select(UNROLLED_TRIPS as u8)))
+        (graph, unrolls.then(|| select(UNROLLED_TRIPS)))
     });
     let graphs: Vec<(Graph, Option<Graph>)> = graphs.collect();
 
     let pressure = |(graph, _): &(Graph, _)| schedule::run(graph, timing, 0).pressure;
     let least = graphs.iter().map(pressure).max().unwrap_or(0) + RESERVED_REGISTERS;
-    let step = REGISTER_STEPS.into_iter().find(|&step| step >= least);
+    let step = REGISTER_STEPS.into_iter().find(|&step| step >= least + least / 8);
     let target = step.unwrap_or(u32::MAX).min(register_limit);
 
     let mut encoder = Encoder::new(timing, graphs.iter().map(|(graph, _)| graph));

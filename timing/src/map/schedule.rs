@@ -8,6 +8,10 @@ use warplift_gpu::timing::Timing;
 
 use super::graph::{Graph, Node, Producer};
 
+/// How many operations the assembler moves one ahead of. It takes more trouble over slow loads.
+const REACH: usize = 32;
+const LOAD_REACH: usize = 192;
+
 pub(super) struct Schedule {
     /// The live nodes.
     pub order: Vec<usize>,
@@ -72,18 +76,16 @@ impl<'a> Scheduler<'a> {
     fn arrange(&mut self, nodes: &[usize], budget: u32) {
         let mut waiting = nodes.to_vec();
         while !waiting.is_empty() {
-            // Not the whole rest, which would cost the square of a long region's length.
-            const WINDOW: usize = 192;
             let rank = |&(_, &node): &(usize, &usize)| {
                 (self.entries[node].earliest.max(self.now), Reverse(self.entries[node].height))
             };
-            let fits = |&(at, &node): &(usize, &usize)| {
-                let words = self.graph.nodes[node].words;
-                let has_room = self.registers.used + words
-                    <= budget + self.registers.freed_by(&self.graph.nodes[node]);
-                self.entries[node].unplaced_parents == 0 && (at == 0 || has_room)
+            let fits = |&(at, &index): &(usize, &usize)| {
+                let (node, registers) = (&self.graph.nodes[index], &self.registers);
+                let has_room = || registers.used + node.words <= budget + registers.freed_by(node);
+                let reach = if node.patience > 0 { LOAD_REACH } else { REACH };
+                self.entries[index].unplaced_parents == 0 && (at == 0 || at < reach && has_room())
             };
-            let best = waiting.iter().enumerate().take(WINDOW).filter(fits).min_by_key(rank);
+            let best = waiting.iter().enumerate().take(LOAD_REACH).filter(fits).min_by_key(rank);
             let (at, _) = best.expect("the first in the order of the PTX can always go");
             self.place(waiting.remove(at));
         }

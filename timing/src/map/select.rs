@@ -116,9 +116,8 @@ impl<'a> Selector<'a> {
             Op::Mbarrier(_) | Op::Group(_) | Op::Fence(_) => self.ordering(instruction, all),
             Op::Barrier(barrier) => self.barrier(barrier.kind, all),
             Op::Collective(op) => self.collective(op, all),
-            Op::Texture(TextureOp::Lookup(_) | TextureOp::StoreTexel(_)) => {
-                self.root(Class::Texture, Effect::None, all)
-            }
+            Op::Texture(TextureOp::Lookup(_)) => self.look_up(all),
+            Op::Texture(TextureOp::StoreTexel(_)) => self.root(Class::Texture, Effect::None, all),
             Op::Sleep => {
                 self.add_site(0, Usage::Other);
                 self.wall(Class::Uniform, Effect::Sleep, all)
@@ -128,10 +127,8 @@ impl<'a> Selector<'a> {
         };
         if let [Producer::Node(node)] = result[..] {
             let words = instruction.dests.iter().map(|&dest| self.facts.words(dest)).sum::<u32>();
-            if node >= first_new
-                || self.graph.nodes[node].effect == Effect::Load
-                    && matches!(instruction.op, Op::Load(_))
-            {
+            // A load may have been merged into an earlier one.
+            if node >= first_new || matches!(instruction.op, Op::Load(_)) {
                 self.graph.nodes[node].words += words;
             }
         }

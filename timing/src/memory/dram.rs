@@ -10,6 +10,9 @@ use crate::pace::{Interval, Pace};
 /// How many rows of a bank a scheduler that reorders can have requests for.
 const QUEUED_ROWS: usize = 4;
 
+/// The time over which the load is averaged.
+const LOAD_CYCLES: f64 = 1000.0;
+
 /// The lines that lie together in one channel.
 const STRIPE_LINES: u32 = 4;
 
@@ -36,6 +39,12 @@ pub(super) struct Dram {
     sector: Interval,
     activation: Interval,
     turnaround: Interval,
+    idle_latency: f64,
+    loaded_latency: f64,
+    /// The recent share of time in which channels were busy, and the work since `measured`.
+    load: f64,
+    work: Pace,
+    measured: u64,
     pub latency: u64,
 }
 
@@ -53,7 +62,12 @@ impl Dram {
             sector: Interval::of(SECTOR_BYTES as f64 * gpu.clock_rate() / channel_rate),
             activation: Interval::of(cycles(timing.activate_ns)),
             turnaround: Interval::of(cycles(timing.turnaround_ns)),
-            latency: cycles(timing.latency_ns) as u64,
+            idle_latency: cycles(timing.latency_ns),
+            loaded_latency: cycles(timing.loaded_latency_ns),
+            load: 0.0,
+            work: Pace::default(),
+            measured: 0,
+            latency: 0,
         }
     }
 
@@ -79,11 +93,21 @@ impl Dram {
         if std::mem::replace(&mut channel.direction, direction) != direction {
             interval = interval.plus(self.turnaround);
         }
+        self.work.take(0, interval);
         channel.bus.take(now, interval)
+    }
+
+    /// Lets latency follow the load, as refreshes and busy banks make it do.
+    pub fn advance(&mut self, now: u64) {
+        let elapsed = (now - std::mem::replace(&mut self.measured, now)) as f64;
+        let busy = self.work.take_busy() as f64 / self.channels.len() as f64;
+        self.load = (self.load * LOAD_CYCLES + busy) / (LOAD_CYCLES + elapsed);
+        self.latency = (self.idle_latency + self.load.min(1.0) * self.loaded_latency) as u64;
     }
 
     /// Closes every row, and forgets the writes that are still queued.
     pub fn reset(&mut self) {
+        (self.load, self.work) = Default::default();
         for channel in &mut self.channels {
             (channel.bus, channel.direction) = (Pace::default(), Direction::Read);
             channel.banks.fill([(u32::MAX, 0); QUEUED_ROWS]);

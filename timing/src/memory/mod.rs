@@ -18,7 +18,7 @@ use cache::{Cache, Line, deal, scramble};
 use dram::{Direction, Dram};
 
 /// The lines that lie together in one slice, and in one partition.
-const SLICE_LINES: u32 = 4;
+const SLICE_LINES: u32 = 2;
 const PARTITION_LINES: u32 = 32;
 
 /// What is asked of L2, and by whom.
@@ -47,11 +47,13 @@ struct Intervals {
     group_read: Interval,
     request: Interval,
     read: Interval,
+    fill: Interval,
     write_request: Interval,
     write: Interval,
     partial_write: Interval,
     atomic: Interval,
     float_atomic: Interval,
+    write_traffic: Interval,
     atomic_traffic: Interval,
 }
 
@@ -59,21 +61,24 @@ struct Intervals {
 pub(crate) struct Busy {
     pub interconnect: u64,
     pub l2: u64,
-    pub atomics: u64,
+    pub writes: u64,
     pub dram: u64,
 }
 
 pub(crate) struct Memory {
     groups: Vec<Group>,
     partitions: Vec<Partition>,
-    atomics: Pace,
+    /// Writes and atomics share one way to the partitions that own their lines.
+    traffic: Pace,
+    last_updated: u32,
     dram: Dram,
     intervals: Intervals,
     latency: u64,
     far_latency: u64,
+    coalescing: u64,
     bytes: u64,
     /// The start of the window in which multiprocessors are now running.
-    pub window: u64,
+    window: u64,
     pub l2_counters: L2Counters,
     pub dram_counters: DramCounters,
 }
@@ -95,21 +100,25 @@ impl Memory {
         Memory {
             groups: vec![Group { port: Pace::default(), in_flight }; interconnect.groups as usize],
             partitions: (0..l2.partitions).map(partition).collect(),
-            atomics: Pace::default(),
+            traffic: Pace::default(),
+            last_updated: 0,
             dram: Dram::new(gpu),
             intervals: Intervals {
                 group_read: Interval::of(interconnect.group_read_interval),
                 request: Interval::of(l2.request_interval),
                 read: Interval::of(l2.read_interval),
+                fill: Interval::of(l2.fill_interval),
                 write_request: Interval::of(l2.write_request_interval),
                 write: Interval::of(l2.write_interval),
                 partial_write: Interval::of(l2.partial_write_interval),
                 atomic: Interval::of(l2.atomic_interval),
                 float_atomic: Interval::of(l2.float_atomic_interval),
+                write_traffic: Interval::of(l2.write_traffic_interval),
                 atomic_traffic: Interval::of(l2.atomic_traffic_interval),
             },
             latency: l2.latency.into(),
             far_latency: l2.far_latency.into(),
+            coalescing: interconnect.coalescer_cycles.into(),
             bytes,
             window: 0,
             l2_counters: L2Counters::default(),
@@ -121,12 +130,21 @@ impl Memory {
     pub fn settle(&mut self) {
         for group in &mut self.groups {
             group.port = Pace::default();
-            group.in_flight.iter_mut().for_each(|(_, ready)| *ready = 0);
+            group.in_flight.iter_mut().for_each(|(sectors, _)| sectors.mask = 0);
         }
         self.partitions.iter_mut().for_each(|it| it.slices.fill(Pace::default()));
-        self.atomics = Pace::default();
+        self.traffic = Pace::default();
         self.dram.reset();
         (self.l2_counters, self.dram_counters) = Default::default();
+    }
+
+    pub fn open_window(&mut self, cycle: u64) {
+        self.window = cycle;
+        self.dram.advance(cycle);
+    }
+
+    pub fn window(&self) -> u64 {
+        self.window
     }
 
     pub fn flush(&mut self) {
@@ -151,7 +169,7 @@ impl Memory {
         Busy {
             interconnect: mean(self.groups.iter_mut().map(|group| &mut group.port)),
             l2: mean(self.partitions.iter_mut().flat_map(|partition| &mut partition.slices)),
-            atomics: self.atomics.take_busy(),
+            writes: self.traffic.take_busy(),
             dram: self.dram.take_busy(),
         }
     }
@@ -177,8 +195,8 @@ impl Memory {
         let port = group.port.take(self.window, self.intervals.group_read.times(sectors.count()));
         let entry = (u64::from(scramble(sectors.line)) * group.in_flight.len() as u64) >> 32;
         if let Some(&(other, ready)) = group.in_flight.get(entry as usize)
-            && (other.line == sectors.line && sectors.mask & !other.mask == 0)
-            && ready > sent + self.latency / 2
+            && other.covers(sectors)
+            && ready + self.coalescing > sent
         {
             return ready.max(port.max(sent) + self.latency);
         }
@@ -206,6 +224,7 @@ impl Memory {
         // DRAM gives two sectors at once.
         let paired = (missing | missing << 1 & 0b1010 | missing >> 1 & 0b0101) & !line.valid;
         self.write_back(evicted);
+        self.slice(partition, sectors.line, self.intervals.fill.times(missing.count_ones()));
         let home = self.home(sectors.line);
         let (mask, (arrival, missed)) = if home == partition {
             self.dram_counters.read_bytes += u64::from(paired.count_ones()) * SECTOR_BYTES;
@@ -244,9 +263,19 @@ impl Memory {
         let each =
             if u64::from(bytes) < SECTOR_BYTES { intervals.partial_write } else { intervals.write };
         let interval = each.times(sectors.count()).max(intervals.write_request);
+        let traffic = self.traffic.take(self.window, intervals.write_traffic);
         let (near, home) = (self.near(request), self.home(sectors.line));
-        let mut start = self.slice(home, sectors.line, interval).max(request.sent);
+        let start = self.slice(home, sectors.line, interval).max(traffic).max(request.sent);
         self.l2_counters.write_sectors += u64::from(sectors.count());
+        start.max(self.store(request, bytes))
+            + self.latency
+            + if near == home { 0 } else { self.far_latency }
+    }
+
+    /// Puts written bytes in their own partition and the writer's. Gives when there is room.
+    fn store(&mut self, request: Request, bytes: u8) -> u64 {
+        let (sectors, mut room) = (request.sectors, 0);
+        let (near, home) = (self.near(request), self.home(sectors.line));
         for partition in [Some(home), (near != home).then_some(near)].into_iter().flatten() {
             let (line, evicted) = self.partitions[partition].cache.touch(sectors.line);
             line.dirty |= if partition == home { sectors.mask } else { 0 };
@@ -254,18 +283,21 @@ impl Memory {
                 line.written[sector] = line.written[sector].saturating_add(bytes);
                 line.valid |= u8::from(u64::from(line.written[sector]) >= SECTOR_BYTES) << sector;
             }
-            start = start.max(self.write_back(evicted));
+            room = self.write_back(evicted).max(room);
         }
-        start + self.latency + if near == home { 0 } else { self.far_latency }
+        room
     }
 
     /// An atomic, which the line's own partition does. Gives the cycle in which its result is back.
     pub fn update(&mut self, request: Request, repeats: u8, is_float: bool) -> u64 {
         let (sectors, intervals) = (request.sectors, &self.intervals);
         let repeat = if is_float { intervals.float_atomic } else { intervals.atomic };
-        let interval = intervals.atomic.plus(repeat.times(repeats.into())).times(sectors.count());
+        // Additions of floating-point numbers to one line cannot overlap.
+        let follows = std::mem::replace(&mut self.last_updated, sectors.line) == sectors.line;
+        let first = if follows { repeat } else { intervals.atomic };
+        let interval = first.plus(repeat.times(repeats.into())).times(sectors.count());
         let traffic =
-            self.atomics.take(self.window, intervals.atomic_traffic.times(sectors.count()));
+            self.traffic.take(self.window, intervals.atomic_traffic.times(sectors.count()));
         let home = self.home(sectors.line);
         let start = self.slice(home, sectors.line, interval).max(traffic).max(request.sent);
         let (ready, _) = self.fetch(home, sectors, start);

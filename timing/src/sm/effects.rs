@@ -29,9 +29,7 @@ impl Multiprocessor {
         let (timing, warp) = (&world.gpu.timing, &mut self.warps[index]);
         match op.effect {
             Effect::None | Effect::Gate | Effect::Barrier(_) => {}
-            Effect::Result { latency } => {
-                warp.set(op.sets, now + u64::from(latency), op.unit == Unit::Texture)
-            }
+            Effect::Result { latency } => warp.set(op.sets, now + u64::from(latency), false),
             Effect::Load if op.unit == Unit::Constant => {
                 self.load_constants(world, sub_core, index, op, now)
             }
@@ -146,6 +144,9 @@ impl Multiprocessor {
             }
             (_, Step::Retried { .. }) => warp.wait.at_least(loaded, Stall::ShortScoreboard),
             (Effect::Load | Effect::Update { has_result: true }, _) => {
+                if op.unit == Unit::Texture {
+                    loaded += u64::from(world.gpu.timing.units.texture.latency);
+                }
                 if is_long {
                     loaded = loaded.max(warp.loads_done);
                     warp.loads_done = loaded;

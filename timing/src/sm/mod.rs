@@ -17,7 +17,7 @@ use crate::counters::{Stall, Tally};
 use crate::memory::Memory;
 use crate::pace::{Interval, Pace};
 use crate::program::{Effect, Program, UNROLLED_TRIPS, Unit};
-use crate::tape::Recorder;
+use crate::tape::{Recorder, Tape};
 use fetch::{InstructionCache, LINE_INSTRUCTIONS};
 use pipeline::MemoryPipeline;
 use sub_core::{Candidate, NEVER, SubCore};
@@ -119,7 +119,12 @@ impl Multiprocessor {
             let earlier = (index * most_warps + number).wrapping_mul(frame_lines);
             Warp::new(program, FIRST_LOCAL_LINE.wrapping_add(earlier))
         };
-        let sub_core = |_| SubCore::new(policy::named(gpu.timing.core.scheduler));
+        let sub_core = |_| {
+            SubCore::new(
+                policy::named(gpu.timing.core.scheduler),
+                Interval::of(gpu.timing.core.switch_interval),
+            )
+        };
         Multiprocessor {
             index: index as usize,
             warps: (0..warps).map(warp).collect(),
@@ -155,6 +160,12 @@ impl Multiprocessor {
         self.warps.len() / self.blocks.len()
     }
 
+    /// Warps are dealt in turn, and no two blocks in a row have their first on the same sub-core.
+    fn sub_core_of(&self, warp: usize) -> usize {
+        let (count, sub_cores) = (self.block_warps(), self.sub_cores.len());
+        (warp + if count.is_multiple_of(sub_cores) { warp / count } else { 0 }) % sub_cores
+    }
+
     pub fn start(
         &mut self,
         world: &mut World<'_>,
@@ -168,7 +179,7 @@ impl Multiprocessor {
         for (number, warp) in (0..).zip(block * count..(block + 1) * count) {
             self.warps[warp]
                 .start(WarpId { warp: number, ..first }, self.launcher.take(at, interval));
-            let sub_core = warp % self.sub_cores.len();
+            let sub_core = self.sub_core_of(warp);
             self.sub_cores[sub_core].warps.push(Candidate {
                 ready: NEVER,
                 unit: Unit::Control,
@@ -209,7 +220,7 @@ impl Multiprocessor {
 
     /// Finds the next operation of a warp that had none.
     fn wake(&mut self, world: &mut World<'_>, warp: usize) -> Result<(), Halted> {
-        let sub_core = warp % self.sub_cores.len();
+        let sub_core = self.sub_core_of(warp);
         let (position, at) =
             (self.sub_cores[sub_core].position_of(warp), self.warps[warp].wait.until);
         self.sub_cores[sub_core].next = self.sub_cores[sub_core].next.min(at);
@@ -302,7 +313,7 @@ impl Multiprocessor {
         let index = self.sub_cores[sub_core].warps[position].warp as usize;
         let timing = &world.gpu.timing.core;
         loop {
-            let used = self.warps[index].trips;
+            let used = usize::from(self.warps[index].trips);
             self.pull_until(world, index, now, now, |tape| tape.ahead().len() > used)?;
             let warp = &mut self.warps[index];
             let Some(&visit) = warp.tape.ahead().get(used) else { break };
@@ -319,14 +330,15 @@ impl Multiprocessor {
 
             let region = &world.program.regions[visit.region as usize];
             if !region.unrolled.is_empty() {
-                let trips = |tape: &crate::tape::Tape| {
+                let trips = |tape: &Tape| {
                     tape.ahead().iter().take_while(|it| it.region == visit.region).count()
                 };
+                let is_long = |tape: &Tape| trips(tape) >= UNROLLED_TRIPS.into();
                 self.pull_until(world, index, now, now, |tape| {
-                    trips(tape) >= UNROLLED_TRIPS || trips(tape) < tape.ahead().len()
+                    is_long(tape) || trips(tape) < tape.ahead().len()
                 })?;
                 let warp = &mut self.warps[index];
-                warp.trips = if trips(&warp.tape) >= UNROLLED_TRIPS { UNROLLED_TRIPS } else { 1 };
+                warp.trips = if is_long(&warp.tape) { UNROLLED_TRIPS } else { 1 };
             }
             if !region.ops.is_empty() {
                 self.prepare(world, sub_core, position, now);
@@ -352,7 +364,7 @@ impl Multiprocessor {
         index: usize,
         now: u64,
         release: u64,
-        is_enough: impl Fn(&crate::tape::Tape) -> bool,
+        is_enough: impl Fn(&Tape) -> bool,
     ) -> Result<(), Halted> {
         let warp = &mut self.warps[index];
         while !is_enough(&warp.tape) && warp.tape.can_grow() {
@@ -373,7 +385,10 @@ impl Multiprocessor {
 
     fn retire(&mut self, world: &mut World<'_>, index: usize, now: u64) {
         let (warp, number) = (&self.warps[index], index / self.block_warps());
-        let (block, at) = (&mut self.blocks[number], now.max(warp.accesses_done));
+        let (block, at) = (
+            &mut self.blocks[number],
+            now.max(warp.accesses_done + u64::from(world.gpu.timing.launch.drain_latency)),
+        );
         world.tally.warp_cycles += at.saturating_sub(warp.started);
         (block.running_warps, block.ended) = (block.running_warps - 1, block.ended.max(at));
         if block.running_warps > 0 {

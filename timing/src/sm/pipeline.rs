@@ -35,6 +35,7 @@ pub(super) struct MemoryPipeline {
     pub passes: Pace,
     l1: Cache,
     group: usize,
+    cold_latency: u64,
     /// When each of its latest requests is answered.
     in_flight: VecDeque<u64>,
     requests: Pace,
@@ -42,6 +43,7 @@ pub(super) struct MemoryPipeline {
     rows: [u64; CONTENDED_ROWS],
     lookup: Interval,
     remote: Interval,
+    remote_atomic: Interval,
     request: Interval,
     read: Interval,
     write: Interval,
@@ -72,12 +74,15 @@ impl MemoryPipeline {
             passes: Pace::default(),
             l1: Cache::new(l1_bytes(gpu, launch, blocks) / LINE_BYTES, l1.ways, l1.replacement),
             group: (index % interconnect.groups) as usize,
+            cold_latency: gpu.timing.launch.cold_latency.into(),
             in_flight: VecDeque::new(),
             requests: Pace::default(),
             replies: Pace::default(),
+
             rows: [0; CONTENDED_ROWS],
             lookup: Interval::of(l1.interval),
             remote: Interval::of(shared.remote_interval),
+            remote_atomic: Interval::of(shared.remote_atomic_interval),
             request: Interval::of(interconnect.request_interval),
             read: Interval::of(interconnect.read_interval),
             write: Interval::of(interconnect.write_interval),
@@ -111,11 +116,13 @@ impl MemoryPipeline {
                     it.loaded = *row + u64::from(shared.latency);
                     (0, 0)
                 }
-                Step::Remote { passes } => {
-                    let turn = self.pass(now, passes.into());
-                    let sent = self.requests.take(turn, self.remote.times(passes.into()));
-                    (it.start, it.written) = (sent, sent + u64::from(shared.remote_latency));
-                    (shared.remote_latency, passes)
+                Step::Remote { packets, is_atomic } => {
+                    let each = if is_atomic { self.remote_atomic } else { self.remote };
+                    let turn = self.pass(now, 1);
+                    it.start = self.requests.take(turn, each.times(packets.into()));
+                    it.written = self.requests.free_at() + u64::from(shared.remote_latency);
+                    it.loaded = it.written;
+                    (0, 0)
                 }
                 Step::Lookup { passes } => {
                     let interval = Interval::CYCLE.times(passes.into()).max(self.lookup);
@@ -143,16 +150,11 @@ impl MemoryPipeline {
                 let ready = self.read(reach, Sectors { line, mask }, uses_l1, &mut it.start);
                 it.loaded = it.loaded.max(ready);
             }
-            Step::Write { line, mask, stays_in_l1: true, .. } => {
+            Step::Write { line, mask, bytes, stays_in_l1 } => {
                 reach.tally.l1.store_sectors += u64::from(mask.count_ones());
-                let (line, evicted) = self.l1.touch(line);
-                (line.valid, line.dirty) = (line.valid | mask, line.dirty | mask);
-                if let Some((line, evicted)) = evicted {
-                    self.write_back(reach, Sectors { line, mask: evicted.dirty }, &mut it.start);
+                if stays_in_l1 {
+                    self.l1.touch(line).0.valid |= mask;
                 }
-            }
-            Step::Write { line, mask, bytes, .. } => {
-                reach.tally.l1.store_sectors += u64::from(mask.count_ones());
                 let request =
                     self.send(reach.timing, Sectors { line, mask }, self.write, &mut it.start);
                 it.written = it.written.max(self.expect(reach.memory.write(request, bytes)));
@@ -179,14 +181,11 @@ impl MemoryPipeline {
         if !uses_l1 {
             return self.read_l2(reach, sectors, now);
         }
-        let (line, evicted) = self.l1.touch(sectors.line);
+        let (line, _) = self.l1.touch(sectors.line);
         let (ready, missing) = (line.ready(sectors.mask), sectors.mask & !line.valid);
         counters.load_hit_sectors += u64::from(sectors.count() - missing.count_ones());
         if missing == 0 {
             return ready;
-        }
-        if let Some((line, evicted)) = evicted {
-            self.write_back(reach, Sectors { line, mask: evicted.dirty }, now);
         }
         let arrival = self.read_l2(reach, Sectors { mask: missing, ..sectors }, now);
         self.l1.touch(sectors.line).0.fill(missing, *now, arrival);
@@ -202,13 +201,6 @@ impl MemoryPipeline {
     fn receive(&mut self, reach: &mut Reach<'_>, request: Request) -> u64 {
         let turn = self.replies.take(request.sent, self.read.times(request.sectors.count()));
         reach.memory.read(request).max(turn + u64::from(reach.timing.l2.latency))
-    }
-
-    fn write_back(&mut self, reach: &mut Reach<'_>, dirty: Sectors, now: &mut u64) {
-        if dirty.mask != 0 {
-            let request = self.send(reach.timing, dirty, self.write, now);
-            self.expect(reach.memory.write(request, u8::MAX));
-        }
     }
 
     /// Sends a request, holding up the pipeline until there is room for another in flight.
@@ -227,6 +219,8 @@ impl MemoryPipeline {
     }
 
     fn request(&mut self, sectors: Sectors, each: Interval, now: u64) -> Request {
+        // Its first request waits for its address to be translated.
+        self.requests.hold_until(now + std::mem::take(&mut self.cold_latency));
         let sent = self.requests.take(now, each.times(sectors.count()).max(self.request));
         Request { sectors, group: self.group, sent }
     }

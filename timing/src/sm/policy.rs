@@ -28,7 +28,7 @@ impl IssuePolicy for GreedyThenOldest {
     }
 }
 
-/// As Huerta et al. measured on Ampere (MICRO 2025, section 5.1.2).
+/// The same with the newest, as Huerta et al. measured on Ampere (MICRO 2025, section 5.1.2).
 struct GreedyThenYoungest;
 
 impl IssuePolicy for GreedyThenYoungest {

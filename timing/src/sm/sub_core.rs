@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use super::policy::IssuePolicy;
-use crate::pace::Pace;
+use crate::pace::{Interval, Pace};
 use crate::program::{UNITS, Unit};
 
 /// The time of a warp that waits for something with no time yet.
@@ -52,14 +52,28 @@ pub(super) struct SubCore {
     pub memory_queue: VecDeque<u64>,
     /// The queue of `wgmma`s in its tensor core.
     pub products: Pace,
+    issues: Pace,
+    switch_interval: Interval,
     last: Option<usize>,
+    last_unit: Unit,
     policy: Box<dyn IssuePolicy>,
 }
 
 impl SubCore {
-    pub fn new(policy: Box<dyn IssuePolicy>) -> SubCore {
+    pub fn new(policy: Box<dyn IssuePolicy>, switch_interval: Interval) -> SubCore {
         let (warps, memory_queue, products) = Default::default();
-        SubCore { warps, free: [0; UNITS], next: NEVER, memory_queue, products, last: None, policy }
+        SubCore {
+            warps,
+            free: [0; UNITS],
+            next: NEVER,
+            memory_queue,
+            products,
+            issues: Pace::default(),
+            switch_interval,
+            last: None,
+            last_unit: Unit::Control,
+            policy,
+        }
     }
 
     /// The position of the warp to issue from. If there is none, it sleeps until there can be.
@@ -67,14 +81,16 @@ impl SubCore {
     pub fn pick(&mut self, now: u64) -> Option<usize> {
         let candidates = Candidates { last: self.last, warps: &self.warps, free: &self.free, now };
         let choice = self.policy.pick(&candidates);
-        self.next = now + 1;
-        match choice {
-            Some(_) => self.last = choice,
-            None => {
-                let times = self.warps.iter().map(|it| it.ready.max(self.free[it.unit as usize]));
-                self.next = times.min().unwrap_or(NEVER).max(self.next);
-            }
-        }
+        let Some(position) = choice else {
+            let times = self.warps.iter().map(|it| it.ready.max(self.free[it.unit as usize]));
+            self.next = times.min().unwrap_or(NEVER).max(now + 1);
+            return None;
+        };
+        let unit = self.warps[position].unit;
+        let switches = self.last != choice && self.last_unit != unit;
+        (self.last, self.last_unit) = (choice, unit);
+        self.issues.take(now, Interval::CYCLE.plus(self.switch_interval.times(switches.into())));
+        self.next = self.issues.free_at();
         choice
     }
 

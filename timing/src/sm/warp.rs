@@ -28,25 +28,28 @@ impl Wait {
     }
 }
 
+/// What every issue needs comes first, in one line of the host's cache.
 #[derive(Default)]
+#[repr(C, align(64))]
 pub(super) struct Warp {
-    pub id: WarpId,
-    pub tape: Tape,
-    pub region: u32,
-    /// How many of the tape's visits it is issuing as one. Zero before its first.
-    pub trips: usize,
-    /// The position of its next operation.
-    pub next: usize,
-    pub lanes: u32,
-    /// What holds up that operation.
+    /// What holds up its next operation.
     pub wait: Wait,
     /// The cycle after its last issue.
     pub idle_since: u64,
-    pub started: u64,
+    /// The position of that operation.
+    pub next: usize,
+    pub region: u32,
+    /// How many of the tape's visits it is issuing as one. Zero before its first.
+    pub trips: u8,
     /// Whether it has issued all that it can until a barrier completes.
     pub is_parked: bool,
     /// Each entry's time, doubled, plus one if the result comes through L1.
-    scoreboard: Vec<u64>,
+    scoreboard: Box<[u64]>,
+    pub lanes: u32,
+    pub local_line: u32,
+    pub tape: Tape,
+    pub id: WarpId,
+    pub started: u64,
     /// When its latest access has left the memory pipeline.
     pub accesses_done: u64,
     /// When its latest load through L1 is back. They come back in order.
@@ -54,20 +57,18 @@ pub(super) struct Warp {
     pub writes_done: u64,
     /// When the copies are done that its next operation on an `mbarrier` must follow.
     pub attached: u64,
-    pub local_line: u32,
-    groups: [Groups; 3],
+    groups: Box<[Groups; 3]>,
 }
 
 impl Warp {
     pub fn new(program: &Program, local_line: u32) -> Warp {
-        Warp { scoreboard: vec![0; program.slots], local_line, ..Warp::default() }
+        Warp { scoreboard: vec![0; program.slots].into(), local_line, ..Warp::default() }
     }
 
     pub fn start(&mut self, id: WarpId, at: u64) {
         self.tape.restart();
         (self.id, self.trips, self.lanes, self.started, self.idle_since) = (id, 0, 0, at, at);
         self.wait = Wait { until: at, stall: Stall::Fetch };
-        self.groups.iter_mut().for_each(|groups| groups.committed.clear());
     }
 
     #[inline]
@@ -96,7 +97,7 @@ impl Warp {
     }
 }
 
-/// A warp's asynchronous operations of one kind.
+/// A warp's asynchronous operations of one kind. Those of its seat's earlier warps are long done.
 #[derive(Default)]
 pub(super) struct Groups {
     /// When all so far are done.
