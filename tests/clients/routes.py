@@ -1,6 +1,5 @@
 """cuda.bindings' runtime and NVML, and each kind of input that nvJitLink takes."""
 
-import ctypes
 import os
 
 import numpy as np
@@ -74,7 +73,7 @@ def links(kernel_kind, function_kind):
     kernel = link((KERNEL, kernel_kind), (FUNCTION, function_kind)).get_kernel("triples")
     address = call(runtime.cudaMalloc, 16)
     stream = core.Device(0).create_stream()
-    core.launch(stream, core.LaunchConfig(grid=1, block=4), kernel, ctypes.c_void_p(address))
+    core.launch(stream, core.LaunchConfig(grid=1, block=4), kernel, address)
     stream.sync()
     assert read(address, 4) == [0, 3, 6, 9]
 
