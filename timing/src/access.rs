@@ -12,6 +12,9 @@ pub(crate) const SECTOR_BYTES: u64 = 32;
 /// L1 looks up this many lines in a cycle, if they are in different banks of its tags.
 const TAG_BANKS: usize = 4;
 
+/// A store of more lines than this has left L1 before its warp's next can join it.
+const MAX_MERGING_LINES: usize = 8;
+
 /// The number of a line, and a set of its sectors.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Sectors {
@@ -82,6 +85,7 @@ pub(crate) enum Step {
     },
     Constants {
         addresses: u8,
+        first: u32,
     },
     Mbarrier {
         object: u32,
@@ -135,7 +139,7 @@ impl Access<'_> {
                 let (passes, least) = self.passes();
                 steps.push(Step::Shared { passes, conflicts: passes - least });
             }
-            _ => steps.push(Step::Constants { addresses: self.distinct(1) }),
+            _ => steps.push(Step::Constants { addresses: self.distinct(1), first: first as u32 }),
         }
     }
 
@@ -206,12 +210,15 @@ impl Access<'_> {
             _ => self.passes().0,
         };
         steps.push(Step::Lookup { passes: tags.into_iter().fold(data, u8::max) });
-        if self.site.usage == (Usage::Write { bytes: 0 }) {
+        let merges = count <= MAX_MERGING_LINES;
+        if merges && self.site.usage == (Usage::Write { bytes: 0 }) {
             return;
         }
         steps.extend(lines[..count].iter().map(|&(line, mask, lanes)| match self.site.usage {
-            Usage::Write { bytes } => write(line, mask, lanes, bytes, false),
-            Usage::Rows { writes: true } => write(line, mask, lanes, self.site.bytes, false),
+            Usage::Write { bytes } if merges => write(line, mask, lanes, bytes, false),
+            Usage::Write { .. } | Usage::Rows { writes: true } => {
+                write(line, mask, lanes, self.site.bytes, false)
+            }
             Usage::Atomic(kind) => {
                 let is_simple = kind == Atomic::Combined || lanes.is_power_of_two();
                 let repeats = if is_simple { 0 } else { self.most_with_one_address(lanes) - 1 };

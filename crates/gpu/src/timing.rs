@@ -51,6 +51,8 @@ pub struct CoreTiming {
     pub instruction_cache_bytes: u32,
     pub fetch_interval: u32,
     pub fetch_latency: u32,
+    pub constant_cache_bytes: u32,
+    pub constant_miss_latency: u32,
 }
 
 /// How a sub-core chooses the warp to issue from.
@@ -120,6 +122,7 @@ pub struct L1Timing {
     pub shared_sizes_kib: Vec<u32>,
     pub latency: u32,
     pub interval: f64,
+    pub fill_interval: f64,
     pub issue_interval: u32,
     pub queue_entries: u32,
     pub miss_entries: u32,
@@ -208,12 +211,12 @@ impl Timing {
             launch.overhead, launch.block_interval, launch.warp_interval, launch.block_latency, launch.drain_latency, launch.cold_latency,
             core.switch_interval, core.predicate_latency, core.branch_latency, core.taken_branch_latency,
             core.divergence_latency, core.barrier_latency, core.barrier_interval,
-            core.cluster_barrier_latency, core.fetch_interval, core.fetch_latency,
+            core.cluster_barrier_latency, core.fetch_interval, core.fetch_latency, core.constant_miss_latency,
             tensor.extra_interval, tensor.latency, tensor.warpgroup_latency,
             shared.latency, shared.conflict_latency, shared.remote_latency, shared.remote_interval, shared.remote_atomic_interval,
             shared.retry_interval, shared.shuffle_latency, shared.reduce_latency,
             shared.match_latency, shared.match_interval,
-            l1.latency, l1.interval, l1.issue_interval,  l1.bulk_latency,
+            l1.latency, l1.interval, l1.fill_interval, l1.issue_interval,  l1.bulk_latency,
             interconnect.request_interval, interconnect.read_interval, interconnect.write_interval,
             interconnect.group_read_interval, interconnect.coalescer_entries, interconnect.coalescer_cycles,
             l2.latency, l2.far_latency, l2.request_interval, l2.read_interval,
@@ -233,8 +236,7 @@ impl Timing {
         let parts = within!(it, 1, 1024;
             l1.ways, l2.ways, l2.partitions, l2.slices, interconnect.groups, dram.channels,
             dram.banks);
-        let sizes =
-            within!(it, 128, 1 << 24; core.instruction_cache_bytes, l1.bytes, dram.row_bytes);
+        let sizes = within!(it, 128, 1 << 24; core.instruction_cache_bytes, core.constant_cache_bytes, l1.bytes, dram.row_bytes);
         let shares = within!(it, 0.01, 1; dram.efficiency);
 
         let all = [&times[..], &pipelines, &counts, &parts, &sizes, &shares].concat();

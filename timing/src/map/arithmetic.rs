@@ -214,10 +214,9 @@ impl Selector<'_> {
             let base = self.unfold(&sources[0], &[Form::Offset]);
             let inputs = base.unwrap_or_else(|| sources[0].clone());
             if ty.bits() < 64 {
-                if let Some(inputs) = self.absorb(it, sources, &[Form::Scaled, Form::Sum]) {
-                    return self.node(Either, inputs);
-                }
-                return self.formed(Either, Form::Offset, inputs);
+                return self
+                    .fused_add(it, sources, &[Form::Sum])
+                    .unwrap_or_else(|| self.formed(Either, Form::Offset, inputs));
             }
             // Its two halves stand as one node, so that an access can fold them both away.
             return self.formed(WideMultiply, Form::Offset, inputs);
@@ -228,10 +227,16 @@ impl Selector<'_> {
                 None => self.halves(Either, ty, union(sources)),
             };
         }
-        match self.absorb(it, sources, &[Form::Scaled, Form::Sum, Form::Offset]) {
-            Some(inputs) => self.node(Either, inputs),
-            None => self.formed(Either, Form::Sum, self.through(sources, &[Form::Sign])),
-        }
+        self.fused_add(it, sources, &[Form::Sum, Form::Offset])
+            .unwrap_or_else(|| self.formed(Either, Form::Sum, self.through(sources, &[Form::Sign])))
+    }
+
+    /// Both pipelines can scale and add, but only one adds three numbers.
+    fn fused_add(&mut self, it: &Instruction, sources: &[Value], sums: &[Form]) -> Option<Value> {
+        let scaled = self.absorb(it, sources, &[Form::Scaled]).map(|inputs| (Either, inputs));
+        let (class, inputs) =
+            scaled.or_else(|| Some((Integer, self.absorb(it, sources, sums)?)))?;
+        Some(self.node(class, inputs))
     }
 
     fn divide(&mut self, ty: Type, it: &Instruction, sources: &[Value], by: Option<u64>) -> Value {

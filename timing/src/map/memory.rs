@@ -147,14 +147,15 @@ impl Selector<'_> {
     }
 
     fn load(&mut self, access: Access, base: Operand, inputs: Value) -> Value {
+        let indexed = if self.facts.of(base).is_uniform { Class::Uniform } else { Class::Constant };
         match access.space {
-            Space::Param | Space::Const if self.facts.of(base).is_uniform => {
+            Space::Param | Space::Const if self.facts.of(base).bits.is_some() => {
                 return self.node(Class::Uniform, inputs);
             }
-            Space::Param => return self.node(Class::Constant, inputs),
+            Space::Param => return self.node(indexed, inputs),
             Space::Const => {
                 self.add_site(access.bytes(), Usage::Read);
-                return self.root(Class::Constant, Effect::Load, inputs);
+                return self.root(indexed, Effect::Load, inputs);
             }
             Space::Shared if access.ordering == Ordering::Weak => {
                 if let Some(node) = self.merge(access, base) {

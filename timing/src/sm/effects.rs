@@ -10,6 +10,9 @@ use crate::counters::Stall;
 use crate::pace::Interval;
 use crate::program::{Effect, Op, Unit};
 
+/// What each further address adds to a constant's latency, besides its turn in the unit.
+const REPLAY_LATENCY: u64 = 3;
+
 impl Multiprocessor {
     pub(super) fn take_effect(
         &mut self,
@@ -30,7 +33,7 @@ impl Multiprocessor {
         match op.effect {
             Effect::None | Effect::Gate | Effect::Barrier(_) => {}
             Effect::Result { latency } => warp.set(op.sets, now + u64::from(latency), false),
-            Effect::Load if op.unit == Unit::Constant => {
+            Effect::Load if matches!(op.unit, Unit::Constant | Unit::Control) => {
                 self.load_constants(world, sub_core, index, op, now)
             }
             Effect::Load
@@ -168,12 +171,17 @@ impl Multiprocessor {
         now: u64,
     ) {
         let warp = &mut self.warps[index];
-        let [Step::Constants { addresses }] = *warp.tape.steps(op.origin) else { return };
-        let (unit, further) = (world.gpu.timing.units.constant, u64::from(addresses - 1));
+        let [Step::Constants { addresses, first }] = *warp.tape.steps(op.origin) else { return };
+        let timing = &world.gpu.timing;
+        let (unit, further) = (timing.units.constant, u64::from(addresses - 1));
         let replays = further * u64::from(unit.interval);
         self.sub_cores[sub_core].free[Unit::Constant as usize] += replays;
         world.tally.unit_cycles[Unit::Constant as usize] += replays;
-        warp.set(op.sets, now + u64::from(unit.latency) + replays + 3 * further, false);
+        // The uniform datapath reads constants as other instructions read their operands.
+        let latency =
+            if op.unit == Unit::Control { timing.units.integer.latency } else { unit.latency };
+        let start = self.constants.fetch(&timing.core, first, now).max(now);
+        warp.set(op.sets, start + u64::from(latency) + replays + REPLAY_LATENCY * further, false);
     }
 
     fn copy(&mut self, world: &mut World<'_>, index: usize, op: &Op, now: u64) {

@@ -1,4 +1,4 @@
-//! A multiprocessor's instruction cache, with a prefetcher that follows straight-line code.
+//! A multiprocessor's caches of what kernels cannot write: instructions and constants.
 
 use warplift_gpu::timing::CoreTiming;
 
@@ -8,6 +8,9 @@ const LINE_BYTES: u32 = 128;
 /// How many lines the prefetcher gets ahead while warps wait for something else.
 const DEPTH: u64 = 4;
 
+const CONSTANT_LINE_BYTES: u32 = 64;
+
+/// It has a prefetcher that follows straight-line code.
 pub(super) struct InstructionCache {
     /// Directly mapped: each place's line, and when that arrives.
     lines: Vec<(u32, u64)>,
@@ -41,6 +44,28 @@ impl InstructionCache {
                 Some(_) => now + u64::from(timing.fetch_latency),
             };
             self.lines[place] = (line, ready);
+        }
+        self.lines[place].1
+    }
+}
+
+pub(super) struct ConstantCache {
+    /// As in the instruction cache.
+    lines: Vec<(u32, u64)>,
+}
+
+impl ConstantCache {
+    pub fn new(timing: &CoreTiming) -> ConstantCache {
+        let lines = timing.constant_cache_bytes / CONSTANT_LINE_BYTES;
+        ConstantCache { lines: vec![(u32::MAX, 0); lines as usize] }
+    }
+
+    /// When a constant that is wanted now is there.
+    pub fn fetch(&mut self, timing: &CoreTiming, address: u32, now: u64) -> u64 {
+        let line = address / CONSTANT_LINE_BYTES;
+        let place = line as usize % self.lines.len();
+        if self.lines[place].0 != line {
+            self.lines[place] = (line, now + u64::from(timing.constant_miss_latency));
         }
         self.lines[place].1
     }

@@ -18,7 +18,7 @@ use crate::memory::Memory;
 use crate::pace::{Interval, Pace};
 use crate::program::{Effect, Program, UNROLLED_TRIPS, Unit};
 use crate::tape::{Recorder, Tape};
-use fetch::{InstructionCache, LINE_INSTRUCTIONS};
+use fetch::{ConstantCache, InstructionCache, LINE_INSTRUCTIONS};
 use pipeline::MemoryPipeline;
 use sub_core::{Candidate, NEVER, SubCore};
 use warp::{Wait, Warp};
@@ -91,6 +91,7 @@ pub(crate) struct Multiprocessor {
     sub_cores: Vec<SubCore>,
     pipeline: MemoryPipeline,
     instructions: InstructionCache,
+    constants: ConstantCache,
     launcher: Pace,
     barriers: Pace,
     /// Blocks of its own, with their warps that have been released, and when.
@@ -132,6 +133,7 @@ impl Multiprocessor {
             sub_cores: (0..gpu.sub_cores()).map(sub_core).collect(),
             pipeline: MemoryPipeline::new(gpu, launch, index, room),
             instructions: InstructionCache::new(&gpu.timing.core, program.length()),
+            constants: ConstantCache::new(&gpu.timing.core),
             launcher: Pace::default(),
             barriers: Pace::default(),
             releases: Vec::new(),

@@ -42,6 +42,7 @@ pub(super) struct MemoryPipeline {
     replies: Pace,
     rows: [u64; CONTENDED_ROWS],
     lookup: Interval,
+    fill: Interval,
     remote: Interval,
     remote_atomic: Interval,
     request: Interval,
@@ -81,6 +82,7 @@ impl MemoryPipeline {
 
             rows: [0; CONTENDED_ROWS],
             lookup: Interval::of(l1.interval),
+            fill: Interval::of(l1.fill_interval),
             remote: Interval::of(shared.remote_interval),
             remote_atomic: Interval::of(shared.remote_atomic_interval),
             request: Interval::of(interconnect.request_interval),
@@ -187,6 +189,7 @@ impl MemoryPipeline {
         if missing == 0 {
             return ready;
         }
+        self.passes.take(*now, self.fill);
         let arrival = self.read_l2(reach, Sectors { mask: missing, ..sectors }, now);
         self.l1.touch(sectors.line).0.fill(missing, *now, arrival);
         ready.max(arrival)
