@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Fuzzes one parser, starting from the tests' own inputs. `fatbin` needs nvcc for them.
+# Fuzzes one parser, starting from the tests' own inputs.
+# Needs `cargo install cargo-fuzz`, and nvcc for the inputs of `fatbin`.
 # Usage: fuzz/run.sh ptx|fatbin [SECONDS]
 set -euo pipefail
 cd "$(dirname "$0")"
@@ -30,10 +31,6 @@ seed_fatbin() {
 }
 
 "seed_$target"
-# What `cargo fuzz run --sanitizer none` does, so that stable Rust is all that must be installed.
-coverage=(-Cllvm-args=-sanitizer-coverage-{level=4,inline-8bit-counters,pc-table,trace-compares})
-export RUSTFLAGS="--cfg fuzzing -Cdebug-assertions -Cpasses=sancov-module ${coverage[*]}"
-mkdir -p "artifacts/$target"
-cargo run --release --target x86_64-unknown-linux-gnu --bin "$target" -- "$corpus" \
-  -artifact_prefix="artifacts/$target/" -max_total_time="${2:-1200}" -max_len=16384 -timeout=30 \
-  -print_final_stats=1
+# The parsers have no unsafe code for a sanitizer to check, and without one stable Rust is enough.
+cargo fuzz run --sanitizer none --fuzz-dir . "$target" -- \
+  -max_total_time="${2:-1200}" -max_len=16384 -timeout=30 -print_final_stats=1
