@@ -4,7 +4,7 @@ use smallvec::{SmallVec, smallvec};
 use warplift_ir::{Compute, Type};
 
 use super::emit::{Direction, Emitter, Lanes};
-use super::{float, integer};
+use super::{float, half, integer};
 use crate::flat::Width;
 
 /// A source, with what is known about it.
@@ -13,6 +13,8 @@ pub(super) struct Arg {
     pub lanes: Lanes,
     pub constant: Option<u64>,
     pub is_uniform: bool,
+    /// Whether it is an `f32` that cannot be subnormal.
+    pub is_flushed: bool,
 }
 
 /// Whether an instruction has an inline lowering. The math crate does the others.
@@ -22,7 +24,7 @@ pub(crate) fn is_inline(op: &Compute) -> bool {
         Compute::Compare(c) => c.ty.is_integer() || matches!(c.ty, Type::F32 | Type::F64),
         Compute::Int(op, ty) => integer::is_inline(op, ty),
         Compute::Float(op, mode) => float::is_inline(op, mode),
-        Compute::Convert(c) => integer::converts(c) || float::converts(c),
+        Compute::Convert(c) => integer::converts(c) || float::converts(c) || half::converts(c),
         Compute::Classify(..) => false,
     }
 }
@@ -53,7 +55,8 @@ pub(super) fn lower(
         Compute::Int(op, ty) => integer::lower(e, op, ty, args),
         Compute::Float(op, mode) => float::lower(e, op, mode, args),
         Compute::Convert(c) if integer::converts(c) => integer::convert(e, c.from, c.to, arg(0)),
-        Compute::Convert(c) => float::convert(e, c, arg(0)),
+        Compute::Convert(c) if half::converts(c) => half::convert(e, c, args),
+        Compute::Convert(c) => float::convert(e, c, args[0]),
         Compute::Classify(..) => unreachable!("`testp` is not inline"),
     }]
 }

@@ -8,6 +8,7 @@ use warplift_ir::{
 
 use super::compute::Arg;
 use super::emit::{Emitter, Lanes};
+use super::flush;
 use crate::flat::Width;
 
 /// In `f64`, the integers from here to twice this are exactly the patterns of the low 52 bits.
@@ -15,17 +16,31 @@ const TWO_TO_52: f64 = (1u64 << 52) as f64;
 
 pub(super) fn is_inline(op: FloatOp, mode: FloatMode) -> bool {
     use FloatOp::*;
-    let is_plain = matches!(mode.ty, Type::F32 | Type::F64)
-        && (mode.rounding, mode.flushes, mode.clamp) == (Rounding::Nearest, false, Clamp::None);
+    let is_plain = (mode.ty == Type::F32 || mode.ty == Type::F64 && !mode.flushes)
+        && (mode.rounding, mode.clamp) == (Rounding::Nearest, Clamp::None);
     match op {
-        Add | Sub | Mul | Fma | Div | Rcp | Sqrt | Rsqrt | Abs | Neg | CopySign => is_plain,
+        Add | Sub | Mul | Fma | Div | DivApprox | Rcp | RcpApprox | Sqrt | Rsqrt => is_plain,
+        Abs | Neg | CopySign => is_plain,
         Min(extremum) | Max(extremum) => is_plain && extremum == Extremum::default(),
-        DivApprox | RcpApprox | Sin | Cos | Log2 | Exp2 | Tanh => false,
+        Sin | Cos | Log2 | Exp2 | Tanh => false,
     }
 }
 
 pub(super) fn lower(e: &mut Emitter<'_, '_>, op: FloatOp, mode: FloatMode, args: &[Arg]) -> Lanes {
-    let arg = |index: usize| args[index].lanes;
+    if mode.flushes {
+        return flush::around(e, op, args, |e, operands| {
+            plain(e, op, mode, |index| operands[index])
+        });
+    }
+    plain(e, op, mode, |index| args[index].lanes)
+}
+
+fn plain(
+    e: &mut Emitter<'_, '_>,
+    op: FloatOp,
+    mode: FloatMode,
+    arg: impl Fn(usize) -> Lanes,
+) -> Lanes {
     let sign = 1 << (mode.ty.bits() - 1);
     match op {
         FloatOp::Add => e.fadd(arg(0), arg(1)),
@@ -34,7 +49,16 @@ pub(super) fn lower(e: &mut Emitter<'_, '_>, op: FloatOp, mode: FloatMode, args:
         FloatOp::Div => e.fdiv(arg(0), arg(1)),
         FloatOp::Fma => e.fma(arg(0), arg(1), arg(2)),
         FloatOp::Sqrt => e.sqrt(arg(0)),
-        FloatOp::Rcp | FloatOp::Rsqrt => {
+        // Hardware multiplies by a reciprocal, which is flushed for a divisor above 2^126.
+        FloatOp::DivApprox => {
+            let (size, limit) =
+                (e.and_constant(arg(1), !sign), constant(e, mode.ty, 2f64.powi(126)));
+            let is_huge = e.fcmp(FloatCC::GreaterThan, size, limit);
+            let infinite = e.fmul(arg(1), limit);
+            let divisor = e.select(is_huge, infinite, arg(1));
+            e.fdiv(arg(0), divisor)
+        }
+        FloatOp::Rcp | FloatOp::RcpApprox | FloatOp::Rsqrt => {
             let divisor = if op == FloatOp::Rsqrt { e.sqrt(arg(0)) } else { arg(0) };
             let one = constant(e, mode.ty, 1.0);
             e.fdiv(one, divisor)
@@ -103,7 +127,8 @@ fn flush_to_zero(e: &mut Emitter<'_, '_>, x: Lanes) -> Lanes {
 }
 
 pub(super) fn converts(c: Conversion) -> bool {
-    let is_plain = !c.flushes && !c.stays_finite;
+    // Only from `f64` can a result be subnormal when the source is not.
+    let is_plain = !(c.stays_finite || c.flushes && c.from == Type::F64);
     match (c.to, c.from, c.clamp) {
         (Type::F32, Type::F32, Clamp::Saturate) => is_plain && !c.to_whole,
         (_, _, Clamp::Saturate | Clamp::Relu) => false,
@@ -116,7 +141,8 @@ pub(super) fn converts(c: Conversion) -> bool {
     }
 }
 
-pub(super) fn convert(e: &mut Emitter<'_, '_>, c: Conversion, x: Lanes) -> Lanes {
+pub(super) fn convert(e: &mut Emitter<'_, '_>, c: Conversion, arg: Arg) -> Lanes {
+    let x = if c.flushes && c.from == Type::F32 { flush::operand(e, arg) } else { arg.lanes };
     let single = e.float_type(Width::Narrow);
     match (c.to, c.from) {
         (Type::F32, Type::F32) if c.clamp == Clamp::Saturate => {

@@ -8,6 +8,7 @@ use smallvec::{SmallVec, smallvec};
 use warplift_ir::{Access, Compute, Reg, Scope, Space};
 
 use super::compute::is_inline;
+use super::flush::gives_flushed;
 use super::scalar::tabled_comparison;
 use crate::analysis::{Shape, fits_inline, result_shape, result_width};
 use crate::flat::{Action, Flat, Inst, Source, Width, may_alias};
@@ -21,6 +22,8 @@ pub(super) struct Planned {
     pub origin: Origin,
     /// Whether it must be in memory for a step that does not compute it.
     pub escapes: bool,
+    /// Whether it is the result of `.ftz` arithmetic.
+    pub is_flushed: bool,
     /// The register in which it outlives the block.
     pub kept: Option<Kept>,
 }
@@ -159,7 +162,8 @@ enum Way {
 
 impl<'a> Planner<'a, '_> {
     fn add(&mut self, width: Width, shape: Shape, origin: Origin) -> ValueId {
-        self.plan.values.push(Planned { width, shape, origin, escapes: false, kept: None });
+        let (escapes, is_flushed) = (false, false);
+        self.plan.values.push(Planned { width, shape, origin, escapes, is_flushed, kept: None });
         self.plan.values.len() - 1
     }
 
@@ -240,6 +244,8 @@ impl<'a> Planner<'a, '_> {
         }
         for &dest in dests {
             let value = self.add(self.flat.width(dest), shape.clone(), origin);
+            self.plan.values[value].is_flushed =
+                matches!(&op.action, Action::Compute(compute) if gives_flushed(compute));
             self.current.insert(Source::Reg(dest), value);
             op.dests.push(value);
         }

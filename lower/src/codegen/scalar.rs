@@ -10,7 +10,7 @@ use super::block::{BlockEmitter, leaders};
 use super::compute::{self, Arg, is_inline};
 use super::emit::{Lanes, scalar_type};
 use super::function::CHECKED;
-use super::plan::{Op, ValueId};
+use super::plan::{Op, Planned, ValueId};
 use crate::analysis::{Affine, Shape, widened_sources};
 use crate::flat::{Action, Width};
 use crate::lanes::{FULL, WARP_SIZE, mask_where};
@@ -62,7 +62,8 @@ impl BlockEmitter<'_, '_> {
         for leader in leaders(result) {
             let arg = |&source: &ValueId| {
                 let lanes = Lanes::scalar(self.scalar(source, leader));
-                Arg { lanes, constant: values[source].shape.as_constant(), is_uniform: true }
+                let Planned { ref shape, is_flushed, .. } = values[source];
+                Arg { lanes, constant: shape.as_constant(), is_uniform: true, is_flushed }
             };
             let args: SmallVec<[Arg; 4]> = op.sources.iter().map(arg).collect();
             let lowered = compute::lower(&mut self.emitter(false), compute, &args, op.dests.len());

@@ -187,8 +187,9 @@ impl<'s, 'a, 'f> Slice<'s, 'a, 'f> {
         match op.action {
             Action::Compute(compute) => {
                 let arg = |&id: &ValueId| {
-                    let shape = &self.block.plan.values[id].shape;
+                    let Planned { ref shape, is_flushed, .. } = self.block.plan.values[id];
                     Arg {
+                        is_flushed,
                         constant: shape.as_constant(),
                         is_uniform: shape.is_uniform(),
                         lanes: self.read(id),

@@ -260,7 +260,7 @@ impl<'f> LoopEmitter<'_, 'f> {
     fn instruction(&mut self, inst: &Inst, block: &[Inst], refusal: ir::Block) -> Option<Store> {
         let arg = |&source: &Source| {
             let constant = if let Source::Constant(bits, _) = source { Some(bits) } else { None };
-            Arg { lanes: self.read(source), constant, is_uniform: true }
+            Arg { lanes: self.read(source), constant, is_uniform: true, is_flushed: false }
         };
         let args: SmallVec<[Arg; 4]> = inst.sources.iter().map(arg).collect();
         let results = match inst.action {
