@@ -25,6 +25,10 @@ def kernel(piece: str, count: int, name: str = "k", end: str = "") -> str:
 WORK = "ld.global.u32 r#, [a+4*#];\nmad.lo.u32 x, x, r#, #;\n"
 TEST = "setp.lt.u32 p, x, #;\n"
 
+# Too large to be copied to each call.
+STEPS = "".join(f"mad.lo.u32 y, y, y, {n};\n" for n in range(300))
+FUNCTION = f".func (.reg .u32 y) large(.reg .u32 x) {{ mov.u32 y, x;\n{STEPS}}}\n"
+
 # Each is given a thousand, which is about the size of a PyTorch kernel, and then ten thousand.
 SHAPES: dict[str, Callable[[int], str]] = {
     "many kernels": lambda n: "".join(kernel(WORK, 20, f"k{i}") for i in range(n // 10)),
@@ -33,6 +37,7 @@ SHAPES: dict[str, Callable[[int], str]] = {
     "branches": lambda n: kernel(f"{TEST}@p bra L#;\n{WORK}L#:\n", n // 4),
     "loops": lambda n: kernel(f"L#:\n{WORK}{TEST}@p bra L#;\n", n // 4),
     "barriers": lambda n: kernel(f"{WORK}st.global.u32 [a], x;\nbar.sync 0;\n", n // 4),
+    "calls": lambda n: FUNCTION + kernel(f"{WORK}call (x), large, (x);\n", n // 4),
     "initial values": lambda n: f".global .u32 g[] = {{{'123, ' * 200 * n}0}};\n{kernel(WORK, 1)}",
 }
 

@@ -25,8 +25,10 @@ pub struct Image {
 }
 
 /// The value of a pointer to a function. It is no address: no load can read it.
-pub fn function_address(function: FunctionId) -> u64 {
-    (u64::from(function.0) + 1) << 8
+///
+/// The high half tells modules apart, whose constant banks start at least 512 bytes apart.
+pub fn function_address(constant_bank: &Range<u64>, function: FunctionId) -> u64 {
+    1 << 63 | constant_bank.start >> 9 << 32 | (u64::from(function.0) + 1) << 4
 }
 
 fn is_x86_64_v3() -> bool {
@@ -39,9 +41,9 @@ fn is_x86_64_v3() -> bool {
 }
 
 /// The inverse of [`function_address`]. The module need not have such a function.
-pub fn function_at(address: u64) -> Option<FunctionId> {
-    let function = FunctionId(u32::try_from((address >> 8).checked_sub(1)?).ok()?);
-    (function_address(function) == address).then_some(function)
+pub fn function_at(constant_bank: &Range<u64>, address: u64) -> Option<FunctionId> {
+    let function = FunctionId((address as u32 >> 4).checked_sub(1)?);
+    (function_address(constant_bank, function) == address).then_some(function)
 }
 
 /// A kernel in which everything is supported, with its code for each block size used so far.

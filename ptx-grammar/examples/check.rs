@@ -12,7 +12,7 @@ fn diagnostics(path: &str, text: &[u8]) -> Vec<Diagnostic> {
     };
     let functions = ptx.module().functions.iter().enumerate();
     let defined = functions.filter(|(_, function)| function.is_defined);
-    defined.filter_map(|(index, _)| ptx.body(FunctionId::new(index)).err()).collect()
+    defined.filter_map(|(index, _)| ptx.first_problem(FunctionId::new(index))).collect()
 }
 
 fn main() -> std::io::Result<ExitCode> {

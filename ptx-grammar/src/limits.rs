@@ -12,6 +12,7 @@ pub(crate) const MODULE_BYTES: Limit = Limit { most: 1 << 30, what: "bytes in a 
 pub(crate) const NESTING: Limit = Limit { most: 64, what: "levels of nesting" };
 pub(crate) const GLOBALS: Limit = Limit { most: 1 << 20, what: "variables in a module" };
 pub(crate) const VARIABLE_BYTES: Limit = Limit { most: 1 << 36, what: "bytes in a variable" };
+pub(crate) const PARAM_BYTES: Limit = Limit { most: 1 << 19, what: "bytes in a parameter" };
 pub(crate) const INITIAL_BYTES: Limit =
     Limit { most: 1 << 28, what: "initialised bytes in a module" };
 pub(crate) const REGISTERS: Limit = Limit { most: 1 << 22, what: "registers in a function" };
@@ -42,6 +43,7 @@ mod tests {
             NESTING,
             GLOBALS,
             VARIABLE_BYTES,
+            PARAM_BYTES,
             INITIAL_BYTES,
             REGISTERS,
             RANGE_NAME_BYTES,

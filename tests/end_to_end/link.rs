@@ -74,7 +74,7 @@ fn an_object_file_links_with_libcudadevrt_and_launches_kernels() {
 
 #[test]
 fn a_child_that_cannot_run_fails_the_run() {
-    link_children(&format!("{RELOCATABLE} -DUNRUNNABLE")).has_status(FAILED).says("%pm0");
+    link_children(&format!("{RELOCATABLE} -DUNRUNNABLE")).has_status(FAILED).says("multimem.st");
 }
 
 #[test]

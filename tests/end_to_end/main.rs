@@ -12,6 +12,7 @@ mod link;
 mod preload;
 mod producers;
 mod run;
+mod scheduling;
 mod stalls;
 mod statistics;
 mod suites;

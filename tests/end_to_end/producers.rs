@@ -67,9 +67,10 @@ fn a_file_as_editors_save_it_runs_like_a_clean_one() {
 
 #[test]
 fn instructions_of_sm_120_run_on_the_rtx5090() {
-    let program = build("blackwell.cu", "-arch=sm_120");
+    let program = build("blackwell.cu", "-arch=sm_120 -lcuda");
     let expected = "NVIDIA GeForce RTX 5090, sm_120\n\
-                    wrong: f32x2 0, mixed 0, min and max 0, 256 bits 0, st.bulk 0\n";
+                    wrong: f32x2 0, mixed 0, min and max 0, 256 bits 0, st.bulk 0, \
+                    red.async 0, gather 0\n";
     for tier in ["converged", "masked", "stepwise"] {
         let mut command = warplift(["run", "--gpu", "rtx5090", "--"]);
         command.arg(&program).env("WARPLIFT_TIER", tier).finish().succeeds_with(expected);

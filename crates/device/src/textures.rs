@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use warplift_texture::Texture;
 
-use crate::Context;
+use crate::{Context, Error, Result};
 
 /// How many destroyed objects are kept for a program that never synchronises its whole context.
 const MAX_RETIRED: usize = 1 << 16;
@@ -24,6 +24,14 @@ impl Context {
     /// Its texture and surface objects.
     pub fn textures(&self) -> &Textures {
         &self.machine.textures
+    }
+
+    /// Gives an object to the [reference](crate::Module::reference) at an address. Work that is
+    /// under way ends first, with the object that it was launched with.
+    pub fn bind_reference(&self, address: u64, handle: u32) -> Result<()> {
+        self.synchronize()?;
+        let written = self.device().memory().map().write(address, &handle.to_le_bytes());
+        written.ok_or(Error::InvalidValue("the reference's module is not loaded"))
     }
 }
 

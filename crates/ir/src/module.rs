@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::{Body, Diagnostic, DiagnosticKind, FunctionId, Location, Space, Symbol};
+use crate::{Body, Diagnostic, DiagnosticKind, FunctionId, Location, Op, Space, Symbol};
 
 /// A module whose function bodies are produced on demand.
 pub trait Program: Send + Sync {
@@ -19,6 +19,19 @@ pub trait Program: Send + Sync {
     /// What messages call the PTX that holds `location`.
     fn unit_name(&self, _location: Location) -> &str {
         &self.module().name
+    }
+
+    /// The first reason why a function's own code cannot run, if its text gives any.
+    fn first_problem(&self, function: FunctionId) -> Option<Diagnostic> {
+        let body = match self.body(function) {
+            Ok(body) => body,
+            Err(diagnostic) => return Some(diagnostic),
+        };
+        body.blocks.iter().flat_map(|block| &block.instructions).find_map(|instruction| {
+            let Op::Refused(reason) = &instruction.op else { return None };
+            let message = reason.to_string();
+            Some(self.diagnose(DiagnosticKind::Unsupported, instruction.location, message))
+        })
     }
 
     /// An error at `location`, with the text found there.

@@ -103,6 +103,7 @@ impl Helper for SharedCounters {
         let Site { address, extent, operands, .. } = &self.0;
         let (base, offsets) = address.resolve_in_window(cx, mask, *extent)?;
         let mut values = cx.registers.narrow(&operands.sources[1]);
+        cx.waits.has_updated |= !operands.dests.is_empty() && values[first_lane(mask)] != 0;
         for lane in lanes_in(mask) {
             let add = |old: u64| old + u64::from(std::mem::replace(&mut values[lane], old as u32));
             // SAFETY: the address was checked, and one host thread runs a whole cluster.
@@ -143,10 +144,12 @@ impl<T: Cell, U: Update> Helper for Atomic<T, U> {
         for element in 0..count {
             let firsts = cx.registers.wide(&operands.sources[1 + element]);
             let cell = |lane: usize| addresses[lane] + (element * size_of::<T>()) as u64;
-            let mut olds = [0; WARP_SIZE];
+            let (mut olds, mut changes) = ([0; WARP_SIZE], 0);
             let mut apply = |update: &U, lane: usize, old: u64| {
                 olds[lane] = old;
-                update(old, firsts[lane], seconds[lane])
+                let new = update(old, firsts[lane], seconds[lane]);
+                changes |= old ^ new;
+                new
             };
             for lane in lanes_in(in_shared) {
                 // SAFETY: `resolve` checked the address, and one host thread runs a whole cluster.
@@ -169,6 +172,7 @@ impl<T: Cell, U: Update> Helper for Atomic<T, U> {
                 }
             }
             if let Some(dest) = operands.dests.get(element) {
+                cx.waits.has_updated |= changes << (64 - 8 * size_of::<T>()) != 0;
                 cx.registers.set(dest, mask, |lane| olds[lane]);
             }
         }

@@ -3,7 +3,9 @@
 //! A box is a list of rows along the first dimension. In an interleaved tensor each row is one slice
 //! of channels. Where the manual is silent, this does what an H100 does.
 
-use warplift_ir::{AtomicOp, MAX_TENSOR_RANK, Route, TensorCopy, TensorElement, TensorMap};
+use warplift_ir::{
+    AtomicOp, MAX_TENSOR_RANK, Route, TensorCopy, TensorElement, TensorMap, TensorMode,
+};
 
 use super::bulk::{CHUNK, Checked, Lane, Reduction, Request, Span};
 use crate::FaultKind;
@@ -37,6 +39,8 @@ struct Transfer {
     rank: usize,
     walks: [Walk; MAX_TENSOR_RANK],
     rows: u64,
+    /// The rows of a gather, which no walk leads to.
+    gathered: Option<[i32; 4]>,
     row_bytes: u64,
     /// The bytes that the first coordinate counts.
     unit: i64,
@@ -85,9 +89,12 @@ fn channel_dimension(map: &TensorMap) -> usize {
 
 /// The element type of a map that is fit for a copy.
 fn check(map: &TensorMap, copy: TensorCopy) -> Result<TensorElement, &'static str> {
-    let rank = usize::from(copy.rank);
-    if usize::from(map.last_dimension) + 1 != rank || (map.is_im2col != 0) != copy.is_im2col {
+    let (rank, is_im2col) = (usize::from(copy.rank), copy.mode == TensorMode::Im2col);
+    if usize::from(map.last_dimension) + 1 != rank || (map.is_im2col != 0) != is_im2col {
         return Err("the tensor map has another rank or mode than the instruction");
+    }
+    if copy.mode == TensorMode::Gather && map.box_sizes[1] != 1 {
+        return Err("the box of a gather must be one row");
     }
     let is_valid = |element: &TensorElement| {
         let row_bytes = u64::from(map.box_sizes[0]) * u64::from(element.ty().bytes());
@@ -98,7 +105,7 @@ fn check(map: &TensorMap, copy: TensorCopy) -> Result<TensorElement, &'static st
             }
             interleave => interleave <= 2 && rank >= 3 && map.steps[0] != 0,
         };
-        let sides = &map.box_sizes[..if copy.is_im2col { 2 } else { rank }];
+        let sides = &map.box_sizes[..if is_im2col { 2 } else { rank }];
         rows_fit
             && !map.steps[1..rank].contains(&0)
             && sides.iter().all(|side| (1..=1024).contains(side))
@@ -120,7 +127,7 @@ impl Walk {
         let mut walk = Walk { start, restart: start, end: start + 1, step, offset: 0 };
         if dimension == channel_dimension(map) {
             walk.step = 1;
-        } else if !copy.is_im2col {
+        } else if copy.mode != TensorMode::Im2col {
             walk.end = start + i64::from(map.box_sizes[dimension]);
         } else if dimension == rank - 1 {
             walk.end = i64::MAX;
@@ -159,9 +166,10 @@ impl Transfer {
         for (dimension, walk) in walks[..rank].iter_mut().enumerate() {
             *walk = Walk::new(&map, copy, dimension, &operand)?;
         }
-        let rows = match copy.is_im2col {
-            true => map.box_sizes[1].into(),
-            false => walks[..rank].iter().map(Walk::length).product(),
+        let (rows, gathered) = match copy.mode {
+            TensorMode::Tile => (walks[..rank].iter().map(Walk::length).product(), None),
+            TensorMode::Im2col => (map.box_sizes[1].into(), None),
+            TensorMode::Gather => (4, Some([1, 2, 3, 4].map(|index| operand(index) as i32))),
         };
         let (unit, row_bytes, pitch) = if map.interleave == 0 {
             let unit = u64::from(element.ty().bytes());
@@ -175,7 +183,7 @@ impl Transfer {
         if walks[0].start * unit % CHUNK.cast_signed() != 0 {
             return Err("the first coordinate must be a multiple of 16 bytes");
         }
-        Ok(Transfer { map, element, rank, walks, rows, row_bytes, unit, pitch })
+        Ok(Transfer { map, element, rank, walks, rows, gathered, row_bytes, unit, pitch })
     }
 
     /// For each row, its part that is inside the tensor: where that starts in the row, and its memory.
@@ -186,7 +194,8 @@ impl Transfer {
             line_bytes = line_bytes.cast_unsigned().next_multiple_of(CHUNK).cast_signed();
         }
         let mut at = self.walks.map(|walk| walk.start);
-        (0..self.rows).map(move |_| {
+        (0..self.rows).map(move |row| {
+            at[1] = self.gathered.map_or(at[1], |rows| rows[row as usize].into());
             let index = |dimension: usize| at[dimension] + self.walks[dimension].offset;
             let line = (1..self.rank).try_fold(self.map.address, |address, dimension| {
                 let stride = self.map.strides[dimension - 1];

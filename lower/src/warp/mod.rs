@@ -36,6 +36,9 @@ pub enum Stop {
     Barrier(Arrival),
     /// It has looped for a while, perhaps waiting for another warp, and can be run again.
     Yielded,
+    /// The same, but it has changed memory with an atomic or passed an `mbarrier`, as a loop that
+    /// only waits seldom does.
+    Busy,
     /// Some of its threads have found an `mbarrier` incomplete. It can be run again.
     Waiting(Wait),
     /// It is timed, and has announced a block that it will run when it is run again.

@@ -133,7 +133,7 @@ fn launch_value(special: Special, code: &Code, bindings: &Bindings) -> u64 {
         Special::TotalSmemSize => code.shared_bytes(bindings.dynamic_shared_bytes) - reserved,
         Special::EnvReg(1) => bindings.grid_workspace >> 32,
         Special::EnvReg(2) => bindings.grid_workspace & u64::from(u32::MAX),
-        // The other `%envreg`s are unset, `%smid` is always the first, and `%ctaid` comes later.
+        // The other `%envreg`s are unset, and `%ctaid` comes later.
         _ => 0,
     }
 }

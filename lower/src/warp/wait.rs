@@ -19,13 +19,15 @@ pub struct Wait {
     pub is_stuck: bool,
 }
 
-/// The tests of one run of a warp.
+/// The tests and atomics of one run of a warp.
 #[derive(Default)]
 pub(crate) struct Waits {
     pub last_failure: Option<Wait>,
     /// The lanes that have failed a test which they cannot get past.
     pub stuck: u32,
     pub has_succeeded: bool,
+    /// Whether an atomic has changed memory, and its result is used.
+    pub has_updated: bool,
 }
 
 impl Waits {
@@ -36,6 +38,8 @@ impl Waits {
     /// Why the warp yields, given the lanes that are not waiting for the others.
     pub(super) fn stop(&self, running: u32) -> Stop {
         let is_stuck = !self.has_succeeded && running & !self.stuck == 0;
-        self.last_failure.map_or(Stop::Yielded, |wait| Stop::Waiting(Wait { is_stuck, ..wait }))
+        let unhindered =
+            if self.has_succeeded || self.has_updated { Stop::Busy } else { Stop::Yielded };
+        self.last_failure.map_or(unhindered, |wait| Stop::Waiting(Wait { is_stuck, ..wait }))
     }
 }

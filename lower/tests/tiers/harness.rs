@@ -70,7 +70,7 @@ impl Gpu {
             warp.bind(&self.map, &bindings);
             warp.start([0; 3]);
             let stops = std::iter::repeat_with(|| warp.run(&mut scratch, &NoHost));
-            match stops.take(MAX_YIELDS).find(|stop| !matches!(stop, Stop::Yielded)) {
+            match stops.take(MAX_YIELDS).find(|stop| !matches!(stop, Stop::Yielded | Stop::Busy)) {
                 Some(Stop::Exited) => {}
                 Some(Stop::Fault(fault)) => return Err((fault.kind, fault.lane)),
                 stop => panic!("unexpected {stop:?}"),

@@ -2,13 +2,15 @@
 
 pub(crate) mod flow;
 pub(crate) mod names;
+mod staging;
 
 use std::ops::Range;
 
-use warplift_ir::{Body, DiagnosticKind, FunctionId, Location, SourceLine, Space, Symbol};
+use warplift_ir::{Body, DiagnosticKind, FunctionId, Guard, Location, SourceLine, Space, Symbol};
 
 use self::flow::Flow;
 use self::names::{Binding, Names};
+use self::staging::Staged;
 use crate::decode;
 use crate::error::{Result, Span};
 use crate::outline::{Outline, initializer};
@@ -23,6 +25,7 @@ pub(crate) struct Builder<'a> {
     pub flow: Flow<'a>,
     source: &'a Source,
     source_line: Option<SourceLine>,
+    vector_results: Vec<Staged>,
 }
 
 /// Reads a function's body. A mistake anywhere in it outranks anything unsupported.
@@ -33,8 +36,8 @@ pub(crate) fn read(source: &Source, outline: &Outline, function: FunctionId) -> 
     if let Some(refusal) = &outline.refusal {
         return Err(refusal.clone());
     }
-    let names = Names::new(outline);
-    let mut builder = Builder { outline, names, flow: Flow::new(), source, source_line: None };
+    let (names, flow, vector_results) = (Names::new(outline), Flow::new(), Vec::new());
+    let mut builder = Builder { outline, names, flow, source, source_line: None, vector_results };
     let mut refusal = None;
     let mut defer_refusal = |outcome: Result<()>| match outcome {
         Err(error) if error.kind == DiagnosticKind::Unsupported => {
@@ -44,12 +47,13 @@ pub(crate) fn read(source: &Source, outline: &Outline, function: FunctionId) -> 
         outcome => outcome,
     };
 
-    defer_refusal(builder.names.declare_signature(&head.signature))?;
+    defer_refusal(builder.enter(&head.signature, source.locate(head.offset)))?;
     let mut reader = Reader::new(source.text(), text.clone());
     while let Some(statement) = reader.next(Rule::statement)? {
         defer_refusal(builder.statement(&statement))?;
     }
     let end = builder.locate(text.end);
+    builder.store_results(None, end);
     let blocks = builder.flow.into_blocks(end)?;
     refusal.map_or_else(|| Ok(builder.names.into_body(blocks)), Err)
 }
@@ -57,6 +61,18 @@ pub(crate) fn read(source: &Source, outline: &Outline, function: FunctionId) -> 
 impl<'a> Builder<'a> {
     pub fn locate(&self, offset: usize) -> Location {
         Location { source: self.source_line, ..self.source.locate(offset) }
+    }
+
+    fn enter(&mut self, signature: &'a Signature, location: Location) -> Result<()> {
+        let [params, results] = self.names.declare_signature(signature)?;
+        params.into_iter().for_each(|vector| self.flow.push(vector.load(None, location)));
+        self.vector_results = results;
+        Ok(())
+    }
+
+    /// Makes ready to return.
+    pub fn store_results(&mut self, guard: Option<Guard>, location: Location) {
+        self.vector_results.iter().for_each(|vector| self.flow.push(vector.store(guard, location)));
     }
 
     fn statement(&mut self, node: &Node<'a>) -> Result<()> {

@@ -4,8 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use warplift_ir::{Block, Body, FunctionId, Reg, Register, Slot, Space, Symbol, Type, VariableId};
+use warplift_ir::{
+    Block, Body, FunctionId, GlobalId, Reg, Register, Slot, Space, Symbol, Type, Variable,
+    VariableId,
+};
 
+use super::staging::Staged;
 use crate::error::{Result, Span};
 use crate::limits::REGISTERS;
 use crate::outline::{Item, Outline, declared_twice};
@@ -19,6 +23,8 @@ pub(crate) enum Binding {
     Vector(Reg, u32),
     Variable(Symbol, Shape),
     Function(FunctionId),
+    /// A texture or surface reference, whose value is the handle that this variable holds.
+    Handle(GlobalId),
     /// A `.callprototype` or `.calltargets`.
     Prototype(Arc<Signature>),
     /// A `.branchtargets`, as mentions of labels.
@@ -52,12 +58,13 @@ pub(crate) struct Names<'a> {
     body: Body,
     carry: Option<Reg>,
     refused: FxHashSet<&'a str>,
+    staged: Vec<Staged>,
 }
 
 impl<'a> Names<'a> {
     pub fn new(outline: &'a Outline) -> Self {
         let (scopes, refused) = (vec![Scope::default()], FxHashSet::default());
-        Self { outline, scopes, body: Body::default(), carry: None, refused }
+        Self { outline, scopes, body: Body::default(), carry: None, refused, staged: Vec::new() }
     }
 
     pub fn into_body(self, blocks: Vec<Block>) -> Body {
@@ -73,17 +80,18 @@ impl<'a> Names<'a> {
         self.scopes.pop();
     }
 
-    pub fn declare_signature(&mut self, signature: &'a Signature) -> Result<()> {
+    /// Declares the parameters and then the results, and gives the vectors among each.
+    pub fn declare_signature(&mut self, signature: &'a Signature) -> Result<[Vec<Staged>; 2]> {
         let name = |it: &'a Parameter| Span { offset: it.offset, text: &it.name };
-        for parameter in signature.params.iter().chain(&signature.results) {
-            self.declare(name(parameter), None, parameter.shape)?;
-        }
-        let mut slots = |list: &'a [Parameter]| -> Result<Vec<Slot>> {
-            list.iter().map(|parameter| Ok(self.slot(name(parameter))?.0)).collect()
+        let mut slots = |list: &'a [Parameter]| -> Result<(Vec<Slot>, Vec<Staged>)> {
+            list.iter().try_for_each(|it| self.declare(name(it), None, it.shape))?;
+            let slots = list.iter().map(|it| Ok(self.slot(name(it))?.0)).collect::<Result<_>>();
+            Ok((slots?, self.take_staged()))
         };
-        (self.body.params, self.body.results) =
-            (slots(&signature.params)?, slots(&signature.results)?);
-        Ok(())
+        let (params, results) = (slots(&signature.params), slots(&signature.results));
+        let ((params, arriving), (results, leaving)) = (params?, results?);
+        (self.body.params, self.body.results) = (params, results);
+        Ok([arriving, leaving])
     }
 
     /// Declares `name`, or `count` numbered names that start with it.
@@ -153,6 +161,7 @@ impl<'a> Names<'a> {
             }
         }
         Some(match self.outline.item(name)? {
+            Item::Global(global, Shape { storage: Storage::Opaque, .. }) => Binding::Handle(global),
             Item::Global(global, shape) => Binding::Variable(Symbol::Global(global), shape),
             Item::Function(function) => Binding::Function(function),
             Item::Unsupported(kind) => Binding::Unsupported(kind),
@@ -181,11 +190,21 @@ impl<'a> Names<'a> {
             {
                 Ok((Slot::Variable(id), shape.size))
             }
-            Binding::Vector(..) => {
-                Err(name.unsupported(format_args!("passing a vector or `.b128` register ({name})")))
+            Binding::Vector(first, lanes) => {
+                let (ty, variable) = (self.ty(first), VariableId::new(self.body.variables.len()));
+                let (name, align) = (name.text.to_owned(), ty.bytes() * lanes);
+                let size = align.into();
+                self.body.variables.push(Variable { name, space: Space::Param, size, align });
+                self.staged.push(Staged { first, ty, lanes, variable });
+                Ok((Slot::Variable(variable), size))
             }
             _ => Err(name.invalid(format!("{name} is not a register or a `.param` variable"))),
         }
+    }
+
+    /// The vectors that have been given slots since the last call of this.
+    pub fn take_staged(&mut self) -> Vec<Staged> {
+        std::mem::take(&mut self.staged)
     }
 
     /// Whether `symbol` is one of the function's own parameters, which are read-only.
@@ -242,6 +261,8 @@ fn instantiate(body: &mut Body, name: &str, shape: Shape) -> Binding {
             body.variables.push(shape.variable(name, space));
             Binding::Variable(Symbol::Variable(VariableId::new(body.variables.len() - 1)), shape)
         }
-        Storage::Opaque => Binding::Unsupported("texture, sampler and surface references"),
+        Storage::Opaque => {
+            Binding::Unsupported("texture, sampler and surface references inside a function")
+        }
     }
 }

@@ -46,11 +46,19 @@ pub(super) fn atom(cx: &mut Decoder) -> Result<()> {
 
 pub(super) fn red(cx: &mut Decoder) -> Result<()> {
     let op = cx.one_of(REDUCTIONS)?;
-    if cx.take("async") && !cx.has("release") {
-        return mbarrier::red_async(cx, op);
+    if cx.take("async") {
+        return if cx.take("release") { red_global(cx, op) } else { mbarrier::red_async(cx, op) };
     }
     let access = access(cx, op, &ORDERINGS[..2])?;
     update(cx, op, access, &[])
+}
+
+/// `red.async` to global memory, which is complete at once.
+fn red_global(cx: &mut Decoder, op: AtomicOp) -> Result<()> {
+    cx.take("mmio");
+    let (ordering, space) = (Ordering::Release(cx.one_of(SCOPES)?), cx.space(&[Space::Global]));
+    let ty = cx.ty(&[mbarrier::remote_reduction_types(op)])?;
+    update(cx, op, Access { space, ty, count: 1, offset: 0, ordering }, &[])
 }
 
 /// The access that the modifiers describe, before its address is known.

@@ -38,6 +38,7 @@ pub(super) fn brx(cx: &mut Decoder) -> Result<()> {
 
 pub(super) fn ret(cx: &mut Decoder) -> Result<()> {
     cx.take("uni");
+    cx.body.store_results(cx.guard, cx.location);
     cx.transfer(Transfer::Return);
     Ok(())
 }
@@ -73,8 +74,15 @@ pub(super) fn call(cx: &mut Decoder) -> Result<()> {
         return Err(expected("a register or a `.param` variable", constant));
     }
     let results = slots(cx, results, &signature.results, "results")?;
+    let vector_results = cx.body.names.take_staged();
     let args = arguments(cx, args, &signature.params)?;
+    for vector in cx.body.names.take_staged() {
+        cx.body.flow.push(vector.store(cx.guard, cx.location));
+    }
     cx.emit(Op::Call(Box::new(Call { callee, args, results })), &[], pointer.as_slice());
+    for vector in vector_results {
+        cx.body.flow.push(vector.load(cx.guard, cx.location));
+    }
     Ok(())
 }
 

@@ -38,6 +38,9 @@ pub(super) fn cvt(cx: &mut Decoder) -> Result<()> {
         return pack(cx);
     }
     let (to, from) = (cx.ty(TYPES)?, cx.ty(TYPES)?);
+    if matches!((to, from), (E4M3x2 | E5M2x2, BF16x2)) {
+        return cx.refuse();
+    }
     let is_scalar = |ty: Type| ty.is_integer() || matches!(ty, F16 | BF16 | F32 | F64);
     let conversion = if is_scalar(to) && is_scalar(from) && !cx.has("relu") && !cx.has("satfinite")
     {
@@ -105,7 +108,6 @@ fn narrow(cx: &mut Decoder, to: Type, from: Type) -> Result<Conversion> {
             (cx.one_of(nearest)?, cx.require("satfinite").map(|()| true)?)
         }
         (F16x2, E4M3x2 | E5M2x2) => (cx.one_of(nearest)?, false),
-        (E4M3x2 | E5M2x2, BF16x2) => return Err(cx.unsupported()),
         _ => return Err(cx.invalid("is not a conversion that PTX has")),
     };
     let has_relu = rounding != Rounding::NearestAway && cx.take("relu");

@@ -3,10 +3,13 @@
 use warplift_ir::AtomicOp::{self, *};
 use warplift_ir::Space::{self, Cluster, Global, Shared};
 use warplift_ir::Type::{self, *};
-use warplift_ir::{Compute, CopyOp, GroupKind, GroupOp, Op, Operand, Route, TensorCopy};
+use warplift_ir::{
+    Compute, CopyOp, GroupKind, GroupOp, Op, Operand, Route, TensorCopy, TensorMode,
+};
 
 use super::atomic::REDUCTIONS;
 use super::memory::cache_policy;
+use super::modifiers::Choices;
 use super::operands::{Fit, Sources, expected};
 use super::{Decoder, mbarrier};
 use crate::body::names::Binding;
@@ -14,6 +17,14 @@ use crate::error::Result;
 use crate::syntax::operand::Form;
 
 const RANKS: &[(&str, u8)] = &[("1d", 1), ("2d", 2), ("3d", 3), ("4d", 4), ("5d", 5)];
+
+const LOADS: &Choices<TensorMode> = &[
+    ("tile", TensorMode::Tile),
+    ("im2col", TensorMode::Im2col),
+    ("tile::gather4", TensorMode::Gather),
+];
+const STORES: &Choices<TensorMode> =
+    &[("tile", TensorMode::Tile), ("im2col_no_offs", TensorMode::Im2col)];
 
 pub(super) fn cp(cx: &mut Decoder) -> Result<()> {
     cx.require("async")?;
@@ -82,9 +93,10 @@ fn prefetch(cx: &mut Decoder) -> Result<()> {
     cx.require("L2")?;
     cx.require("global")?;
     if cx.take("tensor") {
-        let (rank, is_im2col) = (cx.one_of(RANKS)?, is_im2col(cx, "im2col"));
-        map_and_coordinates(cx, rank)?;
-        offsets(cx, rank, is_im2col)?;
+        let rank = cx.one_of(RANKS)?;
+        let mode = mode(cx, rank, LOADS)?;
+        map_and_coordinates(cx, rank, mode)?;
+        offsets(cx, rank, mode)?;
     } else {
         cx.address(Global)?;
         cx.source(U32)?;
@@ -146,38 +158,39 @@ fn reduced_type(cx: &mut Decoder, op: AtomicOp, to: Space, from: Space) -> Resul
 fn tensor(cx: &mut Decoder, reduction: Option<AtomicOp>) -> Result<()> {
     let (rank, (to, from, route)) = (cx.one_of(RANKS)?, route(cx)?);
     let is_store = route == Route::ToGlobal;
-    let is_im2col = is_im2col(cx, if is_store { "im2col_no_offs" } else { "im2col" });
+    let mode = mode(cx, rank, if is_store { STORES } else { LOADS })?;
     if !is_store && (from != Global || reduction.is_some()) {
         return Err(cx.invalid("cannot copy between these state spaces"));
     }
-    if is_im2col && rank < 3 {
-        return Err(cx.invalid("needs at least three dimensions"));
-    }
     let mut sources;
     if is_store {
-        sources = map_and_coordinates(cx, rank)?;
+        sources = map_and_coordinates(cx, rank, mode)?;
         sources.insert(0, cx.generic_address(from)?);
     } else {
         sources = Sources::from_elem(cx.generic_address(to)?, 1);
-        sources.extend(map_and_coordinates(cx, rank)?);
+        sources.extend(map_and_coordinates(cx, rank, mode)?);
         let mbarrier = cx.generic_address(to)?;
-        sources.extend(offsets(cx, rank, is_im2col)?);
+        sources.extend(offsets(cx, rank, mode)?);
         sources.push(mbarrier);
     }
     if route == Route::Multicast {
         sources.push(cx.source(B16)?);
     }
-    let copy = TensorCopy { route, rank, is_im2col, reduction };
+    let copy = TensorCopy { route, rank, mode, reduction };
     cx.emit(Op::Copy(CopyOp::Tensor(copy)), &[], &sources);
     cache_policy(cx)
 }
 
-fn is_im2col(cx: &mut Decoder, spelling: &str) -> bool {
-    !cx.take("tile") && cx.take(spelling)
+fn mode(cx: &mut Decoder, rank: u8, modes: &Choices<TensorMode>) -> Result<TensorMode> {
+    match cx.choice(modes).unwrap_or(TensorMode::Tile) {
+        TensorMode::Im2col if rank < 3 => Err(cx.invalid("needs at least three dimensions")),
+        TensorMode::Gather if rank != 2 => Err(cx.invalid("needs two dimensions")),
+        mode => Ok(mode),
+    }
 }
 
 /// Takes `[map, {x, y}]`.
-fn map_and_coordinates(cx: &mut Decoder, rank: u8) -> Result<Sources> {
+fn map_and_coordinates(cx: &mut Decoder, rank: u8, mode: TensorMode) -> Result<Sources> {
     let arg = cx.arg()?;
     let (map, coordinates) = match &arg.form {
         Form::Address(parts) if parts.len() == 2 => (&parts[0], &parts[1..]),
@@ -185,15 +198,16 @@ fn map_and_coordinates(cx: &mut Decoder, rank: u8) -> Result<Sources> {
     };
     let map = cx.bracketed(map, Space::Generic)?;
     let later = std::mem::replace(&mut cx.args, coordinates);
-    let mut sources = cx.source_vector(S32, rank, Fit::Exact)?;
+    let mut sources =
+        cx.source_vector(S32, if mode == TensorMode::Gather { 5 } else { rank }, Fit::Exact)?;
     cx.args = later;
     sources.insert(0, cx.generic(map));
     Ok(sources)
 }
 
-fn offsets(cx: &mut Decoder, rank: u8, is_im2col: bool) -> Result<Sources> {
-    match is_im2col {
-        true => cx.source_vector(U16, rank.saturating_sub(2).max(1), Fit::Exact),
-        false => Ok(Sources::new()),
+fn offsets(cx: &mut Decoder, rank: u8, mode: TensorMode) -> Result<Sources> {
+    match mode {
+        TensorMode::Im2col => cx.source_vector(U16, rank - 2, Fit::Exact),
+        TensorMode::Tile | TensorMode::Gather => Ok(Sources::new()),
     }
 }

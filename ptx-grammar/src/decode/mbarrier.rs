@@ -127,7 +127,7 @@ pub(super) fn arrive_after_copies(cx: &mut Decoder) -> Result<()> {
 
 /// `st.async` to shared memory.
 pub(super) fn st_async(cx: &mut Decoder) -> Result<()> {
-    cx.require(COMPLETION)?;
+    cx.take(COMPLETION);
     cx.take_any(&["weak", "cluster"]);
     let count = cx.choice(&[("v2", 2), ("v4", 4)]).unwrap_or(1);
     let ty = cx.ty(&[&[B32, B64, F32, F64], WORDS_AND_LONGS])?;
@@ -159,7 +159,7 @@ fn write_and_complete(
     count: u8,
     write: impl Fn(Access) -> Op,
 ) -> Result<()> {
-    let named = cx.space(&[Space::Cluster]);
+    let named = cx.space(ANY);
     let Address { space, base, offset } = cx.address(named)?;
     let access = Access { space, ty, count, offset, ordering: Ordering::Relaxed(Scope::Cluster) };
     let mut sources = cx.source_vector(ty, count, Fit::Exact)?;

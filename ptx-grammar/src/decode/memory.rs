@@ -9,6 +9,7 @@ use super::modifiers::SCOPES;
 use super::operands::Fit;
 use super::{Decoder, mbarrier};
 use crate::error::Result;
+use crate::syntax::operand::{Arg, Form};
 use crate::types::SCALARS;
 
 /// The widest vector that one thread can move.
@@ -51,8 +52,11 @@ pub(super) fn st(cx: &mut Decoder) -> Result<()> {
     if cx.take("bulk") {
         return clear(cx);
     }
-    if cx.take("async") && !cx.has("release") {
-        return mbarrier::st_async(cx);
+    if cx.take("async") {
+        if !cx.has("release") {
+            return mbarrier::st_async(cx);
+        }
+        cx.take("mmio");
     }
     let space = cx.space(&[Global, Shared, Cluster, Param, Local]);
     let mut ordering = ordering(cx, space, ("release", Ordering::Release))?;
@@ -66,10 +70,30 @@ pub(super) fn st(cx: &mut Decoder) -> Result<()> {
     {
         return Err(cx.invalid("cannot write to a constant or to the function's own parameter"));
     }
-    let mut sources = cx.source_vector(ty, count, Fit::OrWider)?;
-    sources.insert(0, base);
-    cx.emit(Op::Store(Access { space, ty, count, offset, ordering }), &[], &sources);
+    let access = Access { space, ty, count, offset, ordering };
+    if !store_with_gaps(cx, access, base)? {
+        let mut sources = cx.source_vector(ty, count, Fit::OrWider)?;
+        sources.insert(0, base);
+        cx.emit(Op::Store(access), &[], &sources);
+    }
     cache_hints(cx, space)
+}
+
+/// Takes the widest kind of vector if it has sinks, and stores its other elements one by one.
+fn store_with_gaps(cx: &mut Decoder, access: Access, base: Operand) -> Result<bool> {
+    let is_sink = |part: &Arg| matches!(part.form, Form::Sink);
+    let [Arg { form: Form::Vector(parts), .. }, rest @ ..] = cx.args else { return Ok(false) };
+    let is_widest = 8 * access.bytes() == WIDEST_ACCESS_BITS && parts.len() == access.count.into();
+    if !is_widest || !parts.iter().any(is_sink) {
+        return Ok(false);
+    }
+    cx.args = rest;
+    for (index, part) in (0..).zip(parts).filter(|(_, part)| !is_sink(part)) {
+        let offset = access.offset.wrapping_add(index * i64::from(access.ty.bytes()));
+        let value = cx.read_element(part, access.ty, Fit::OrWider)?;
+        cx.emit(Op::Store(Access { count: 1, offset, ..access }), &[], &[base, value]);
+    }
+    Ok(true)
 }
 
 /// `st.bulk`.

@@ -52,6 +52,8 @@ struct Decoder<'d, 'a> {
     args: &'d [Arg<'a>],
     guard: Option<Guard>,
     location: Location,
+    /// The low halves of `.b128` registers that it gives a narrower value, of this type.
+    half_written: Vec<(Reg, Type)>,
 }
 
 pub(crate) fn instruction<'a>(body: &mut Builder<'a>, node: &Node<'a>) -> Result<()> {
@@ -59,7 +61,8 @@ pub(crate) fn instruction<'a>(body: &mut Builder<'a>, node: &Node<'a>) -> Result
     let last = modifiers.last().unwrap_or(&opcode);
     let mnemonic = node.span().part(opcode.offset..last.offset + last.text.len());
     let location = body.locate(opcode.offset);
-    let mut cx = Decoder { body, mnemonic, modifiers, args: &args, guard: None, location };
+    let (args, half_written) = (&args[..], Vec::new());
+    let mut cx = Decoder { body, mnemonic, modifiers, args, guard: None, location, half_written };
     if let Some(guard) = &guard {
         cx.guard = match cx.read(guard, Type::Pred)? {
             Operand::Reg(predicate) => Some(Guard { predicate, negated: false }),
@@ -68,6 +71,7 @@ pub(crate) fn instruction<'a>(body: &mut Builder<'a>, node: &Node<'a>) -> Result
         };
     }
     opcodes::decode(&mut cx, opcode)?;
+    cx.fill_high_halves();
     cx.no_more_modifiers()?;
     match cx.args.first() {
         Some(extra) => Err(extra.span.invalid(format!("{mnemonic} has too many operands"))),
@@ -81,8 +85,16 @@ impl Decoder<'_, '_> {
         self.mnemonic.invalid(format!("{} {complaint}", self.mnemonic))
     }
 
-    fn unsupported(&self) -> Error {
-        self.mnemonic.unsupported(format_args!("the instruction {}", self.mnemonic))
+    /// Takes what is left of an instruction that cannot run. Only its names are checked.
+    fn refuse(&mut self) -> Result<()> {
+        let mut registers = Vec::new();
+        for arg in std::mem::take(&mut self.args) {
+            self.collect_registers(arg, &mut registers)?;
+        }
+        self.modifiers.clear();
+        let refusal = self.mnemonic.unsupported(format_args!("the instruction {}", self.mnemonic));
+        self.emit(Op::Refused(refusal.message.into()), &[], &registers);
+        Ok(())
     }
 
     fn emit(&mut self, op: Op, dests: &[Reg], sources: &[Operand]) {

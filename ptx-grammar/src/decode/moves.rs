@@ -64,7 +64,7 @@ fn elements(cx: &mut Decoder, ty: Type, count: u8) -> Result<Sources> {
         }]);
     }
     let Some(Known::Axes(axes)) =
-        cx.find_special(arg)?.filter(|_| count == 4 && arg.name().is_some())
+        cx.find_special(arg).filter(|_| count == 4 && arg.name().is_some())
     else {
         return cx.source_vector(ty, count, Fit::Exact);
     };

@@ -15,20 +15,15 @@ use crate::types::{BITS, INTEGERS};
 type Decode = fn(&mut Decoder) -> Result<()>;
 
 /// The opcodes that the IR cannot express in any form.
-#[rustfmt::skip]
-const REFUSED: &[&str] = &[
-    "istypep", "multimem", "tcgen05",
-];
+const REFUSED: &[&str] = &["multimem", "tcgen05"];
 
 /// The modifiers that take a supported opcode beyond the IR.
 #[rustfmt::skip]
 fn refused_modifiers(opcode: &str) -> &'static [&'static str] {
     match opcode {
-        "addc" | "subc" | "madc" => &["sat"],
         "clusterlaunchcontrol" => &["multicast::cluster::all"],
         "cp" => &[
-            "cta_group::1", "cta_group::2", "tile::gather4", "tile::scatter4", "im2col::w",
-            "im2col::w::128",
+            "cta_group::1", "cta_group::2", "tile::scatter4", "im2col::w", "im2col::w::128",
         ],
         "cvt" => &["rs", "e2m1x2", "e2m3x2", "e3m2x2", "ue8m0x2", "s2f6x2"],
         "ldmatrix" => &["m16n16", "m8n16"],
@@ -51,11 +46,9 @@ pub(super) fn decode(cx: &mut Decoder, opcode: Span) -> Result<()> {
     let is_float = cx.peek_type().is_some_and(Type::is_float) || cx.has("f32x2");
     let decode = is_float.then(|| floating(opcode.text)).flatten().or_else(|| general(opcode.text));
     match decode {
-        Some(_) if refused_modifiers(opcode.text).iter().any(|word| cx.has(word)) => {
-            Err(cx.unsupported())
-        }
+        Some(_) if refused_modifiers(opcode.text).iter().any(|word| cx.has(word)) => cx.refuse(),
         Some(decode) => decode(cx),
-        None if REFUSED.contains(&opcode.text) => Err(cx.unsupported()),
+        None if REFUSED.contains(&opcode.text) => cx.refuse(),
         None => Err(opcode.invalid(format!("{opcode} is not a PTX instruction"))),
     }
 }
@@ -119,6 +112,7 @@ const SUPPORTED: &[(&str, Decode)] = &[
     ("getctarank", cluster::getctarank),
     ("griddepcontrol", hint::griddepcontrol),
     ("isspacep", address::isspacep),
+    ("istypep", texture::istypep),
     ("ld", memory::ld),
     ("ldmatrix", matrix::ldmatrix),
     ("ldu", memory::ldu),
@@ -222,7 +216,6 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
-    use crate::decode::special;
 
     /// The words in backquotes in each cell of the table under a heading of the manual.
     fn table(heading: &str) -> Vec<Vec<Vec<&'static str>>> {
@@ -257,12 +250,5 @@ mod tests {
             let listed: Vec<_> = listed.map(|word| word.trim_start_matches('.')).collect();
             assert_eq!(listed, refused_modifiers(opcode), "{opcode}");
         }
-    }
-
-    #[test]
-    fn the_manual_lists_every_refused_special_register() {
-        let mut listed = listed("Refused special registers");
-        listed.retain(|name| !name.starts_with("%pm"));
-        assert_eq!(listed, special::REFUSED.iter().copied().collect());
     }
 }

@@ -1,7 +1,7 @@
 //! Taking operands from an instruction, and checking them against their types.
 
 use smallvec::{SmallVec, smallvec};
-use warplift_ir::{IntOp, Operand, Reg, Type};
+use warplift_ir::{Compute, IntOp, Operand, Reg, Type};
 
 use super::{Decoder, special};
 use crate::body::names::Binding;
@@ -79,8 +79,9 @@ impl<'d, 'a> Decoder<'d, 'a> {
                 parts.iter().map(|it| self.read_element(it, ty, fit)).collect()
             }
             _ if count == 1 => Ok(smallvec![self.read_fitting(arg, ty, fit)?]),
+            // A constant has 64 bits, and ptxas extends even a negative one with zeros.
             Form::Constant(_) if (ty, count) == (Type::B64, 2) => {
-                Err(arg.span.unsupported("a 128-bit constant"))
+                Ok(smallvec![self.read(arg, ty)?, Operand::Immediate(0)])
             }
             _ => {
                 let elements = self.vector_register(arg, ty, count, fit)?;
@@ -89,7 +90,7 @@ impl<'d, 'a> Decoder<'d, 'a> {
         }
     }
 
-    fn read_element(&mut self, arg: &Arg, ty: Type, fit: Fit) -> Result<Operand> {
+    pub(super) fn read_element(&mut self, arg: &Arg, ty: Type, fit: Fit) -> Result<Operand> {
         if let Some(constant) = arg.constant() {
             return constant.raw_bits(ty, arg.span).map(Operand::Immediate);
         }
@@ -138,7 +139,38 @@ impl<'d, 'a> Decoder<'d, 'a> {
             return Err(expected("a register", arg));
         };
         let binding = self.resolve(name_of(reference, arg))?;
-        self.register(&binding, reference, arg, ty, fit)
+        let reg = self.register(&binding, reference, arg, ty, fit)?;
+        self.half_written.extend(select(&binding, reference).is_none().then_some((reg, ty)));
+        Ok(reg)
+    }
+
+    /// Extends the values that have gone to the low halves of `.b128` registers.
+    pub(super) fn fill_high_halves(&mut self) {
+        for (low, ty) in std::mem::take(&mut self.half_written) {
+            let beyond = [Operand::Reg(low), Operand::Immediate(64)];
+            let shifted = if ty.is_signed() { Type::S64 } else { Type::U64 };
+            self.assign(Reg(low.0 + 1), Compute::Int(IntOp::Shr, shifted), &beyond);
+        }
+    }
+
+    /// Adds the registers that an operand names, at any depth.
+    pub(super) fn collect_registers(&mut self, arg: &Arg, found: &mut Vec<Operand>) -> Result<()> {
+        let parts = match &arg.form {
+            Form::Sink | Form::Constant(_) => &[][..],
+            Form::Element(_, index) => std::slice::from_ref(&**index),
+            Form::Pair(pair) => &pair[..],
+            Form::Vector(parts) | Form::List(parts) | Form::Address(parts) => parts,
+            &Form::Reference(reference) => {
+                let (first, count) = match self.resolve(name_of(reference, arg))? {
+                    Binding::Register(reg) => (reg.0, 1),
+                    Binding::Vector(first, lanes) => (first.0, lanes),
+                    _ => return Ok(()),
+                };
+                found.extend((first..first + count).map(Reg).map(Operand::Reg));
+                return Ok(());
+            }
+        };
+        parts.iter().try_for_each(|part| self.collect_registers(part, found))
     }
 
     pub(super) fn read(&mut self, arg: &Arg, ty: Type) -> Result<Operand> {
@@ -160,6 +192,13 @@ impl<'d, 'a> Decoder<'d, 'a> {
             && ty.is_integer()
         {
             return Ok(self.narrowed(Operand::Address(symbol, offset), Type::U64, ty));
+        }
+        if let Binding::Handle(variable) = binding
+            && arg.name().is_some()
+            && ty.is_integer()
+            && ty.bits() == 64
+        {
+            return Ok(self.load_handle(variable));
         }
         let reg = self.register(&binding, reference, arg, ty, fit)?;
         match (sign, offset) {
@@ -186,9 +225,11 @@ impl<'d, 'a> Decoder<'d, 'a> {
         match (select(binding, reference), binding) {
             (Some(reg), _) => self.check(reg, ty, fit, arg.span),
             (None, &Binding::Vector(first, 2))
-                if fit == Fit::OrWider && self.body.names.ty(first) == Type::B64 =>
+                if fit == Fit::OrWider
+                    && reference.selector.is_none()
+                    && self.body.names.ty(first) == Type::B64 =>
             {
-                Err(arg.span.unsupported("a narrower value in a `.b128` register"))
+                Ok(first)
             }
             (None, _) => Err(expected("a register", arg)),
         }

@@ -8,15 +8,13 @@ use crate::error::Result;
 use crate::syntax::operand::{Arg, Form, Reference};
 use crate::types;
 
-/// The special registers that the IR lacks, besides the numbered `%pm` counters.
-pub(super) const REFUSED: &[&str] = &["%current_graph_exec"];
-
 #[derive(Clone, Copy)]
 pub(super) enum Known {
     Scalar(Special),
     /// A vector of three axes, and a fourth element that is zero.
     Axes(fn(Axis) -> Special),
-    Refused,
+    /// One of this type that always reads zero.
+    Zero(Type),
 }
 
 fn lookup(name: &str) -> Option<Known> {
@@ -60,11 +58,10 @@ fn lookup(name: &str) -> Option<Known> {
         "%reserved_smem_offset_begin" => ReservedSmemOffsetBegin,
         "%reserved_smem_offset_end" => ReservedSmemOffsetEnd,
         "%reserved_smem_offset_cap" => ReservedSmemOffsetCap,
-        _ if REFUSED.contains(&name)
-            || number("%pm", "", 8).or(number("%pm", "_64", 8)).is_some() =>
-        {
-            return Some(Known::Refused);
-        }
+        // No graph is launched from the device, and no profiler sets a counter going.
+        "%current_graph_exec" => return Some(Known::Zero(Type::U64)),
+        _ if number("%pm", "_64", 8).is_some() => return Some(Known::Zero(Type::U64)),
+        _ if number("%pm", "", 8).is_some() => return Some(Known::Zero(Type::U32)),
         _ => (number("%envreg", "", 32).map(EnvReg))
             .or(number("%reserved_smem_offset_", "", 2).map(ReservedSmemOffset))?,
     }))
@@ -82,22 +79,14 @@ pub(super) fn element(axes: fn(Axis) -> Special, lane: u32) -> Operand {
 
 impl Decoder<'_, '_> {
     /// The special register that `arg` names, unless a declaration hides it.
-    pub(super) fn find_special(&mut self, arg: &Arg) -> Result<Option<Known>> {
-        let Form::Reference(Reference { name, .. }) = arg.form else { return Ok(None) };
-        if self.body.names.find(name).is_some() {
-            return Ok(None);
-        }
-        match lookup(name) {
-            Some(Known::Refused) => {
-                Err(arg.span.unsupported(format_args!("the special register `{name}`")))
-            }
-            known => Ok(known),
-        }
+    pub(super) fn find_special(&mut self, arg: &Arg) -> Option<Known> {
+        let Form::Reference(Reference { name, .. }) = arg.form else { return None };
+        self.body.names.find(name).is_none().then(|| lookup(name))?
     }
 
     /// The value of `arg` as a `ty`, if it is a special register.
     pub(super) fn special(&mut self, arg: &Arg, ty: Type) -> Result<Option<Operand>> {
-        let Some(known) = self.find_special(arg)? else { return Ok(None) };
+        let Some(known) = self.find_special(arg) else { return Ok(None) };
         let wrong = || expected(&format!("a `.{}` value", types::name(ty)), arg);
         let Form::Reference(Reference { selector, sign: None, offset: None, .. }) = arg.form else {
             return Err(wrong());
@@ -105,6 +94,9 @@ impl Decoder<'_, '_> {
         let value = match (known, selector.map(lane)) {
             (Known::Scalar(special), None) => Operand::Special(special),
             (Known::Axes(axes), Some(Some(lane))) => element(axes, lane),
+            (Known::Zero(own), None) if ty.is_integer() && ty.bits() <= own.bits() => {
+                return Ok(Some(Operand::Immediate(0)));
+            }
             _ => return Err(wrong()),
         };
         self.special_as(value, ty).map(Some).ok_or_else(wrong)

@@ -47,6 +47,7 @@ pub(super) fn sust(cx: &mut Decoder) -> Result<()> {
 fn store_texel(cx: &mut Decoder) -> Result<()> {
     let (shape, boundary) = (cx.one_of(&SHAPES[..5])?, boundary(cx));
     let (count, ty) = (count(cx), cx.ty(&[&[B32]])?);
+    cx.take_any(&["wb", "cs", "cg", "wt"]);
     let mut sources = place(cx, shape, S32)?;
     sources.extend(cx.source_vector(ty, count, Fit::Exact)?);
     sources.resize(9, ZERO);

@@ -17,7 +17,7 @@ use crate::error::Result;
 #[derive(Clone, Copy)]
 enum Value {
     Any,
-    /// The index of one of so many elements, and then any value.
+    /// The index of one of so many elements, and then any value. Any higher dimension has none.
     Indexed(usize),
     /// A constant, of which so many are supported.
     Code(usize),
@@ -55,9 +55,13 @@ fn replace(cx: &mut Decoder) -> Result<()> {
     let value = match value {
         Value::Any => cx.source(ty)?,
         Value::Indexed(count) => {
-            let index = usize::try_from(cx.literal()?).ok().filter(|&index| index < count);
-            let index =
-                index.ok_or_else(|| cx.invalid(format_args!("needs an index below {count}")))?;
+            let index = cx.literal()? as usize;
+            if index >= MAX_TENSOR_RANK {
+                return Err(cx.invalid(format_args!("needs an index below {MAX_TENSOR_RANK}")));
+            }
+            if index >= count {
+                return cx.source(ty).map(drop);
+            }
             field += index * held.bytes() as usize;
             cx.source(ty)?
         }

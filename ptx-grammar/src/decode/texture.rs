@@ -1,14 +1,16 @@
-//! `tex`, `tld4`, `txq` and `suq` (PTX manual, sections 9.7.10 and 9.7.11.4).
+//! `tex`, `tld4`, `txq`, `istypep` and `suq` (PTX manual, sections 9.7.10 and 9.7.11.4).
 
 use warplift_ir::Type::{self, B16, B32, F16, F16x2, F32, Pred, S32, U32, U64};
 use warplift_ir::{
-    Clamp, Compute, Conversion, Footprint, Geometry, Lookup, Op, Operand, Reg, Rounding, TextureOp,
+    Access, Clamp, Comparison, Compute, Conversion, Footprint, Geometry, GlobalId, IntOp, Lookup,
+    Op, Operand, Ordering, Reg, Relation, Rounding, Space, Symbol, TextureOp,
 };
 
 use super::Decoder;
 use super::modifiers::Choices;
 use super::operands::{Fit, Sources, expected};
 use crate::error::Result;
+use crate::outline::global::{SAMPLER_TAG, SURFACE_TAG, TEXTURE_TAG};
 use crate::syntax::operand::{Arg, Form};
 
 pub(super) const ZERO: Operand = Operand::Immediate(0);
@@ -33,7 +35,7 @@ pub(super) fn tex(cx: &mut Decoder) -> Result<()> {
     let (shape, result) = (cx.one_of(SHAPES)?, cx.ty(&[&[U32, S32, F16, F16x2, F32]])?);
     let coordinates = cx.ty(&[if shape.0 == Geometry::Cube { &[F32] } else { &[S32, F32] }])?;
     if (footprint, coordinates) == (Some(Gradients), S32) {
-        return Err(cx.unsupported());
+        return cx.refuse();
     }
     look_up(cx, shape, footprint.unwrap_or(Base), result, coordinates)
 }
@@ -115,6 +117,15 @@ fn narrow(cx: &mut Decoder, singles: [Reg; 4], dests: &[Reg]) {
     }
 }
 
+pub(super) fn istypep(cx: &mut Decoder) -> Result<()> {
+    let tags = [("texref", TEXTURE_TAG), ("samplerref", SAMPLER_TAG), ("surfref", SURFACE_TAG)];
+    let (tag, dest, value) = (cx.one_of(&tags)?, cx.dest(Pred)?, cx.source(U64)?);
+    let tagged = cx.int_step(IntOp::And, U64, &[value, Operand::Immediate(tag)]);
+    let differs = Comparison { relation: Relation::Ne, ty: U64, flushes: false };
+    cx.assign(dest, Compute::Compare(differs), &[tagged, ZERO]);
+    Ok(())
+}
+
 pub(super) fn txq(cx: &mut Decoder) -> Result<()> {
     let has_level = cx.take("level");
     size(cx, |cx| if has_level { cx.source(S32) } else { Ok(ZERO) })
@@ -172,6 +183,14 @@ fn leading(cx: &mut Decoder, count: usize, ty: Type) -> Result<Sources> {
 }
 
 impl<'d, 'a> Decoder<'d, 'a> {
+    /// The value of a texture or surface reference.
+    pub(super) fn load_handle(&mut self, variable: GlobalId) -> Operand {
+        let (handle, ordering) = (self.temporary(U64), Ordering::ReadOnly);
+        let access = Access { space: Space::Global, ty: U64, count: 1, offset: 0, ordering };
+        self.emit(Op::Load(access), &[handle], &[Operand::Address(Symbol::Global(variable), 0)]);
+        Operand::Reg(handle)
+    }
+
     /// Lets `take` take a part of an operand as if it were the next operand.
     fn within<T>(&mut self, part: &'d Arg<'a>, take: impl FnOnce(&mut Self) -> T) -> T {
         let rest = std::mem::replace(&mut self.args, std::slice::from_ref(part));

@@ -1,12 +1,17 @@
 //! Variables at module scope.
 
-use warplift_ir::{Global, GlobalId, Initializer, Linkage, Space};
+use warplift_ir::{Global, GlobalId, Initializer, Linkage, ReferenceKind, Space};
 
 use super::{Item, Outline, declared_twice, initializer};
 use crate::error::{Result, Span};
 use crate::limits::GLOBALS;
 use crate::syntax::declaration::{self, Shape, Storage};
 use crate::syntax::{Node, Rule};
+
+/// The bits of a reference's value that `istypep` tests, as on an H100.
+pub(crate) const TEXTURE_TAG: u64 = 1 << 61;
+pub(crate) const SAMPLER_TAG: u64 = 1 << 62;
+pub(crate) const SURFACE_TAG: u64 = 1 << 63;
 
 impl Outline {
     pub(super) fn add_globals(&mut self, node: &Node) -> Result<()> {
@@ -17,11 +22,12 @@ impl Outline {
             let name = declarator.nth(0).span();
             let space = match element.storage {
                 Storage::Memory(space @ (Space::Global | Space::Const | Space::Shared)) => space,
-                storage => {
-                    let kind = match storage {
-                        Storage::Opaque => "texture, sampler and surface references",
-                        _ => "`.reg`, `.local` and `.param` variables at module scope",
-                    };
+                Storage::Opaque => {
+                    self.add_reference(node, &declarator, element)?;
+                    continue;
+                }
+                _ => {
+                    let kind = "`.reg`, `.local` and `.param` variables at module scope";
                     self.names.insert(name.text.to_owned(), Item::Unsupported(kind));
                     continue;
                 }
@@ -64,6 +70,26 @@ impl Outline {
             }
         }
         Ok(())
+    }
+
+    fn add_reference(&mut self, node: &Node, declarator: &Node, shape: Shape) -> Result<()> {
+        let (name, is_plain) = (declarator.nth(0).span(), declarator.children().count() == 1);
+        let (kind, tag) = match node.child(Rule::type_name).text() {
+            ".texref" if is_plain => (ReferenceKind::Texture, TEXTURE_TAG),
+            ".surfref" if is_plain => (ReferenceKind::Surface, SURFACE_TAG),
+            _ => {
+                let kind = "samplers, and references that are arrays or have initial values";
+                self.names.insert(name.text.to_owned(), Item::Unsupported(kind));
+                return Ok(());
+            }
+        };
+        let global = Global {
+            variable: shape.variable(kind.variable_name(name.text), Space::Global),
+            linkage: declaration::linkage(node),
+            is_managed: false,
+            initializer: Initializer { bytes: tag.to_le_bytes().into(), relocations: Vec::new() },
+        };
+        self.add_global(name, shape, global)
     }
 
     /// Adds a variable, or joins it with an `.extern` declaration of the same name.

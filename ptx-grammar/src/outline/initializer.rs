@@ -116,6 +116,9 @@ impl Writer<'_> {
         let name = node.child(Rule::name).span();
         let symbol = match self.outline.item(name.text) {
             Some(Item::Function(function)) => Symbol::Function(function),
+            Some(Item::Global(_, Shape { storage: Storage::Opaque, .. })) => {
+                return Err(name.unsupported("a reference as an initial value"));
+            }
             Some(Item::Global(global, shape))
                 if shape.storage != Storage::Memory(Space::Shared) =>
             {

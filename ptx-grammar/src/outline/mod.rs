@@ -1,7 +1,7 @@
 //! Everything in a module but the bodies of its functions.
 
 mod function;
-mod global;
+pub(crate) mod global;
 mod header;
 pub(crate) mod initializer;
 mod inner;

@@ -6,7 +6,7 @@ use warplift_ir::{Linkage, Space, Type, Variable};
 
 use super::{Node, Rule, constant};
 use crate::error::{Result, Span};
-use crate::limits::{NESTING, RANGE_NAME_BYTES, VARIABLE_BYTES};
+use crate::limits::{NESTING, PARAM_BYTES, RANGE_NAME_BYTES, VARIABLE_BYTES};
 use crate::types;
 
 /// Where a declared name lives.
@@ -81,7 +81,8 @@ impl Shape {
             return Err(name.invalid(format!("the register {name} cannot be an array")));
         }
         let size = dimensions.iter().fold(self.size, |size, &length| size.saturating_mul(length));
-        VARIABLE_BYTES.check(size, name)?;
+        let is_param = self.storage == Storage::Memory(Space::Param);
+        if is_param { PARAM_BYTES } else { VARIABLE_BYTES }.check(size, name)?;
         Ok(Self { size, ..self })
     }
 

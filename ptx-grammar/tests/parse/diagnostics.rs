@@ -1,6 +1,6 @@
 //! What is accepted, refused and rejected, and how that is reported.
 
-use warplift_ir::{Diagnostic, DiagnosticKind, Program};
+use warplift_ir::{Diagnostic, DiagnosticKind, Op, Operand, Program};
 use warplift_ptx_grammar::Ptx;
 
 use crate::{TOUR, cases, function, module_text, parse, try_kernel};
@@ -57,6 +57,17 @@ fn an_unsupported_instruction_fails_only_its_own_body() {
     assert_eq!(ptx.validate(), Ok(()));
     assert_eq!(ptx.body(function(&ptx, "tour")).err(), None);
     assert_eq!(ptx.body(function(&ptx, "sample")).unwrap_err().kind, DiagnosticKind::Unsupported);
+}
+
+#[test]
+fn a_refused_instruction_parses_to_ir_with_its_registers() {
+    let statement = "multimem.ld_reduce.relaxed.sys.global.add.v2.f32 {f1, f2}, [d1+8];";
+    let ptx = parse(&module_text("", statement)).unwrap();
+    let body = ptx.body(function(&ptx, "k")).unwrap();
+    let refused = &body.blocks[0].instructions[0];
+    assert!(matches!(&refused.op, Op::Refused(reason) if reason.contains("`multimem.ld_reduce")));
+    let name = |source: &Operand| &*body.registers[source.reg().unwrap().index()].name;
+    assert_eq!(refused.sources.iter().map(name).collect::<Vec<_>>(), ["f1", "f2", "d1"]);
 }
 
 #[test]

@@ -56,6 +56,7 @@ fn huge_declarations_are_refused_before_anything_is_allocated() {
         (".global .u8 x[1 << 40];", "", "bytes in a variable"),
         (".global .u64 x[1 << 32][1 << 32] = {{1}, {2}};", "", "bytes in a variable"),
         ("", ".local .u8 x[-1], y; st.u8 [x], 0; st.u8 [y], 0;", "bytes in a variable"),
+        ("", ".param .u8 x[1 << 30];", "bytes in a parameter"),
         (".global .u8 x<4000000000>;", "", "variables in a module"),
         (&long_range, "", "bytes in the name of a range"),
         ("", ".reg .b32 x<4000000000>; mov.u32 x7, 0;", "registers in a function"),

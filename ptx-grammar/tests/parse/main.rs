@@ -38,11 +38,12 @@ fn function(ptx: &Ptx, name: &str) -> FunctionId {
     FunctionId::new(index.expect(name))
 }
 
-/// The kernel of [`module_text`], unless anything in the module is wrong.
+/// The kernel of [`module_text`], unless anything in the module is wrong, or in it refused.
 fn try_kernel(declarations: &str, statements: &str) -> Result<Arc<Body>, Diagnostic> {
     let ptx = parse(&module_text(declarations, statements))?;
     ptx.validate()?;
-    ptx.body(function(&ptx, "k"))
+    let kernel = function(&ptx, "k");
+    ptx.first_problem(kernel).map_or_else(|| ptx.body(kernel), Err)
 }
 
 #[track_caller]

@@ -104,8 +104,8 @@ impl Report {
         let (chosen, all) = (self.kernels.len(), self.kernels_in_file);
         let runnable = chosen - failed;
         match all {
-            0 => "no kernels found".to_owned(),
             _ if !self.problems.is_empty() => "cannot run as it is".to_owned(),
+            0 => "no kernels found".to_owned(),
             _ if chosen == 0 => "no kernel has such a name".to_owned(),
             _ if chosen < all => {
                 format!("{runnable} of {chosen} chosen from {all} kernels can run")

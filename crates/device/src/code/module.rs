@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use warplift_ir::{FunctionId, FunctionKind};
+use warplift_ir::{FunctionId, FunctionKind, ReferenceKind};
 use warplift_lower::Image;
 
 use super::variables::Variables;
@@ -73,7 +73,7 @@ impl Module {
 
     /// The kernel that a pointer in its code stands for.
     pub(crate) fn function_at(&self, address: u64) -> Option<Arc<Function>> {
-        let entry = warplift_lower::function_at(address)?;
+        let entry = warplift_lower::function_at(&self.instance.image.constant_bank, address)?;
         let declared = self.instance.image.program.module().functions.get(entry.index())?;
         (declared.kind == FunctionKind::Kernel && declared.is_defined).then(|| self.kernel(entry))
     }
@@ -81,6 +81,13 @@ impl Module {
     fn kernel(&self, entry: FunctionId) -> Arc<Function> {
         let new = || Arc::new(Function::new(self.instance.clone(), entry));
         self.functions.lock().entry(entry).or_insert_with(new).clone()
+    }
+
+    /// The address of the variable behind the texture or surface reference of this name.
+    pub fn reference(&self, name: &CStr, kind: ReferenceKind) -> Result<u64> {
+        let (name, declarations) = (name.to_string_lossy(), self.instance.image.program.module());
+        let range = self.instance.variables.find(declarations, &kind.variable_name(&name));
+        Ok(range.ok_or_else(|| Error::NotFound(name.into_owned()))?.start)
     }
 
     /// The addresses of the global or constant variable of this name.

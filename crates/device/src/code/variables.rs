@@ -119,7 +119,7 @@ impl Variables {
 
     fn resolve(&self, module: &Module, relocation: &Relocation) -> Option<u64> {
         match relocation.symbol {
-            Symbol::Function(function) => Some(function_address(function)),
+            Symbol::Function(function) => Some(function_address(&self.bank(), function)),
             Symbol::Global(global) => {
                 let generic = self.generic_address(module, global.index())?;
                 Some(if relocation.is_generic { generic } else { self.addresses[global.index()] })

@@ -156,6 +156,7 @@ impl Block {
                     Stop::Yielded | Stop::Paused { .. } => {
                         (activity, has_yielded) = (Activity::Polling, true)
                     }
+                    Stop::Busy => has_yielded = true,
                     Stop::Waiting(wait) => {
                         stuck |= Warps::from(wait.is_stuck) << warp;
                         self.mbarrier_waits[warp] = Some(wait);

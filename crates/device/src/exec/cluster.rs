@@ -15,8 +15,8 @@ use crate::memory::Scratch;
 /// What a cluster may spend on rounds in which warps yield, before it makes way for another.
 const PATIENCE: u32 = 4 * POLLING_COST;
 
-/// What a round costs if a warp may be waiting for another cluster. A wait on an `mbarrier` costs
-/// one, since only the cluster itself can end it.
+/// What a round costs if a warp may be waiting for another cluster. A busy round costs one, as
+/// does a wait on an `mbarrier`, since only the cluster itself can end that.
 const POLLING_COST: u32 = 1024;
 
 /// The alignment of each state space in a cluster's memory.

@@ -8,6 +8,9 @@ use warplift_lower::{BadAccess, FaultKind};
 use super::Launch;
 use super::block::BlockFault;
 
+const VALID_POINTERS: &str = "a function pointer must suit the call's parameters, and come from \
+    the caller's own module; `nvcc -rdc=true` makes one module of several files";
+
 /// Why a launch failed.
 #[derive(Clone, Debug)]
 pub struct KernelFault {
@@ -41,6 +44,7 @@ pub(super) fn of_thread(launch: &Launch, fault: &BlockFault, assertions: &[Strin
     let mut lines = Vec::new();
     lines.extend(fault.access.map(describe_access));
     lines.extend((!fault.detail.is_empty()).then(|| fault.detail.clone()));
+    lines.extend((fault.kind == FaultKind::InvalidPc).then(|| VALID_POINTERS.to_owned()));
     if let Some(source) = location.source
         && let Some(file) = module.source_files.get(&source.file)
     {

@@ -75,10 +75,21 @@ pub struct TensorCopy {
     pub route: Route,
     /// The number of coordinates.
     pub rank: u8,
-    /// Whether the box is a column of pixels. A load of one has `rank - 2` offsets.
-    pub is_im2col: bool,
+    /// What the box is.
+    pub mode: TensorMode,
     /// What combines the old and the new elements, if they are not just replaced.
     pub reduction: Option<AtomicOp>,
+}
+
+/// The kind of box that a [`TensorCopy`] moves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TensorMode {
+    /// A part of the tensor.
+    Tile,
+    /// A column of pixels. A load of one has `rank - 2` offsets.
+    Im2col,
+    /// Parts of four rows of a matrix. The coordinates are one column and the four rows.
+    Gather,
 }
 
 /// What a thread does about the asynchronous operations that it has started.

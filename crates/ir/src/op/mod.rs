@@ -72,4 +72,7 @@ pub enum Op {
     Trap,
     /// `prefetch`, `pmevent` and other instructions with no effect on any result.
     Hint,
+    /// An instruction that warplift cannot run, with the message for a kernel that reaches it.
+    /// Its sources are all the registers that it names.
+    Refused(Box<str>),
 }

@@ -16,6 +16,25 @@ pub enum TextureOp {
     StoreTexel(SurfaceAccess),
 }
 
+/// A kind of `.texref` or `.surfref`. Each is a global of 64 bits, with a handle in the low 32.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReferenceKind {
+    /// `.texref`.
+    Texture,
+    /// `.surfref`.
+    Surface,
+}
+
+impl ReferenceKind {
+    /// The name of a reference's global, which no ordinary variable can have.
+    pub fn variable_name(self, reference: &str) -> String {
+        match self {
+            ReferenceKind::Texture => format!("{reference}.texref"),
+            ReferenceKind::Surface => format!("{reference}.surfref"),
+        }
+    }
+}
+
 /// The modifiers of `tex` and `tld4`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Lookup {

@@ -9,7 +9,7 @@ use super::{CallSite, Translator};
 use crate::flat::layout::Home;
 use crate::flat::params::{Words, passed_bytes};
 use crate::flat::{Action, End, Source, Width};
-use crate::{FaultKind, SystemCall, function_address};
+use crate::{FaultKind, SystemCall};
 
 impl Translator<'_> {
     pub(super) fn words_of(&mut self, variable: VariableId) -> Words {
@@ -73,7 +73,7 @@ impl Translator<'_> {
                 let pointer = self.exact(inst.sources[0], Type::U64);
                 let after = self.b.new_block();
                 for id in targets {
-                    let address = Source::Constant(function_address(id), Width::Wide);
+                    let address = self.address_of(Symbol::Function(id), 0, Type::U64);
                     let differs = self.b.compare(Relation::Ne, Type::U64, pointer, address);
                     let next_test = self.b.new_block();
                     self.b.branch_off(differs, next_test);

@@ -224,6 +224,7 @@ impl Translator<'_> {
                 self.b.current = self.b.new_block();
             }
             Op::Group(_) | Op::Hint => {}
+            Op::Refused(reason) => return Err(self.error(DiagnosticKind::Unsupported, &**reason)),
         }
         Ok(())
     }

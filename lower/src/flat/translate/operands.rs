@@ -2,8 +2,8 @@
 
 use smallvec::SmallVec;
 use warplift_ir::{
-    Compute, Diagnostic, DiagnosticKind, Instruction, IntOp, Operand, ProductPart, Reg, Relation,
-    Space, Special, Symbol, Type,
+    Axis, Compute, Diagnostic, DiagnosticKind, Instruction, IntOp, Operand, ProductPart, Reg,
+    Relation, Space, Special, Symbol, Type,
 };
 
 use super::Translator;
@@ -80,6 +80,19 @@ impl Translator<'_> {
                 let id = self.b.int(IntOp::Div, Type::U32, &sources);
                 self.b.resize(id, Type::U32, ty)
             }
+            // Blocks go round the multiprocessors, for programs that share out work by this.
+            Special::SmId => {
+                let mut number = narrow(0);
+                for axis in [Axis::Z, Axis::Y, Axis::X] {
+                    let [size, place] = [Special::Nctaid(axis), Special::Ctaid(axis)]
+                        .map(|special| self.read_special(special, Type::U32));
+                    let mad = IntOp::Mad(ProductPart::Low);
+                    number = self.b.int(mad, Type::U32, &[number, size, place]);
+                }
+                let count = self.read_special(Special::NSmId, Type::U32);
+                let id = self.b.int(IntOp::Rem, Type::U32, &[number, count]);
+                self.b.resize(id, Type::U32, ty)
+            }
             Special::IsExplicitCluster => {
                 let flag = self.read_special(special, Type::U32);
                 self.b.compare(Relation::Ne, Type::U32, flag, narrow(0)).into()
@@ -122,7 +135,7 @@ impl Translator<'_> {
     pub(super) fn address_of(&mut self, symbol: Symbol, offset: i64, ty: Type) -> Source {
         let address = match symbol {
             Symbol::Global(id) => self.memory.globals[&id],
-            Symbol::Function(id) => function_address(id),
+            Symbol::Function(id) => function_address(&self.image.constant_bank, id),
             Symbol::Variable(id) => match self.layout.homes[id.index()] {
                 Home::Fixed(_, address) => address,
                 Home::Stack(at) => {

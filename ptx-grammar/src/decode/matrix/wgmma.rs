@@ -10,7 +10,8 @@ use warplift_ir::{
 use super::{Choices, Decoder, ELEMENTS, Result, dest_fragment, row_bits, source_fragment};
 
 pub(in crate::decode) fn wgmma(cx: &mut Decoder) -> Result<()> {
-    super::synchronised(cx)?;
+    cx.require("sync")?;
+    cx.take("aligned");
     let operations: &Choices<fn(&mut Decoder) -> Result<()>> =
         &[("mma_async", multiply), ("fence", hint), ("commit_group", commit), ("wait_group", wait)];
     cx.one_of(operations)?(cx)

@@ -106,9 +106,9 @@ fn create_levels(
 /// `CUDA_ARRAY_DESCRIPTOR`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct DriverPlane {
-    size: [u64; 2],
-    format: DriverFormat,
+pub(super) struct DriverPlane {
+    pub size: [u64; 2],
+    pub format: DriverFormat,
 }
 
 /// `CUDA_ARRAY3D_DESCRIPTOR`.

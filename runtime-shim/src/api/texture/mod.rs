@@ -6,6 +6,7 @@ mod array;
 mod copy;
 mod format;
 mod object;
+mod reference;
 mod resource;
 mod sampler;
 mod shape;
@@ -18,4 +19,5 @@ pub(super) fn forget_context(context: Id) {
     ARRAYS.remove_where(|array| array.context == context);
     array::MIPMAPS.remove_where(|mipmap| mipmap.context == context);
     object::forget_context(context);
+    reference::forget_context(context);
 }

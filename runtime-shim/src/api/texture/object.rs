@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 use warplift_device::{Context, Id};
+use warplift_gpu::Gpu;
 use warplift_texture::{Channel, Kind, Texture};
 
 use super::resource::{Description, Resource, View};
@@ -75,19 +76,23 @@ fn create_texture(
     enter(out, Object { context, resource, sampling }, texture)
 }
 
-/// As on an H100, the array need not have been made for surfaces.
 #[entry(cudaCreateSurfaceObject, cuSurfObjectCreate)]
 fn create_surface(call: Call, out: Out<u64>, resource: In<Description>) -> Result {
     let (context, resource) = (call.context()?, Resource::read(call.api, resource)?);
+    enter(out, Object { context, resource, sampling: None }, surface_of(resource, call.gpu()?)?)
+}
+
+/// As on an H100, the array need not have been made for surfaces.
+pub(super) fn surface_of(resource: Resource, gpu: &Gpu) -> Result<Texture> {
     ensure(matches!(resource, Resource::Array(_)), "a surface must be an array")?;
-    let (mut surface, shape) = resource.texels(call.gpu()?)?;
+    let (mut surface, shape) = resource.texels(gpu)?;
     // To surface instructions, a cube is only layers, and a row is not a plane.
     if surface.kind == Kind::Cubes {
         (surface.kind, surface.is_layered) = (Kind::Planes, true);
     } else if shape.is_some_and(|shape| shape.size[1] == 0) {
         surface.kind = Kind::Lines;
     }
-    enter(out, Object { context, resource, sampling: None }, surface)
+    Ok(surface)
 }
 
 #[entry(

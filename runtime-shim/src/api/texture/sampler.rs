@@ -16,24 +16,24 @@ const LINEAR_FILTER: u32 = 1;
 const READ_FRACTIONS: u32 = 1;
 
 /// The fields about levels, which both APIs have in this order.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
-struct Levels {
-    max_anisotropy: u32,
-    filter: u32,
-    bias: f32,
-    limits: [f32; 2],
+pub(super) struct Levels {
+    pub max_anisotropy: u32,
+    pub filter: u32,
+    pub bias: f32,
+    pub limits: [f32; 2],
 }
 
 /// `CUDA_TEXTURE_DESC`, without its reserved end.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub(super) struct DriverSampler {
-    address_modes: [u32; 3],
-    filter: u32,
-    flags: u32,
-    levels: Levels,
-    border: [u32; 4],
+    pub address_modes: [u32; 3],
+    pub filter: u32,
+    pub flags: u32,
+    pub levels: Levels,
+    pub border: [u32; 4],
 }
 
 /// `cudaTextureDesc`.
