@@ -78,7 +78,7 @@ static void indirect_calls() {
     .global .u64 table[8] = {a, b, c, d, e, f, g, h};)"));
 }
 
-// PTX before 6.5 could keep the results of `wmma.mma` finite. Here they are those of C.
+// PTX before 6.5 could ask for finite results of `wmma.mma`, to no effect on an H100.
 static void finite_products() {
   auto words = combinations({0x7f800000, 0xff800000, 0x7fc00000, 0x40490fdb});
   auto halves = combinations({0x7c00fc00, 0x7e003c00, 0xc000fe00, 0x7bff0001});

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::types::{self, FLOATS};
 
 /// A mode with no modifiers.
-pub(super) fn exact(ty: Type) -> FloatMode {
+fn exact(ty: Type) -> FloatMode {
     FloatMode { ty, rounding: Rounding::Nearest, flushes: false, clamp: Clamp::None }
 }
 

@@ -92,6 +92,10 @@ impl Module {
 
     /// The addresses of the global or constant variable of this name.
     pub fn variable(&self, name: &CStr) -> Result<Range<u64>> {
+        let kinds = [ReferenceKind::Texture, ReferenceKind::Surface];
+        if kinds.into_iter().any(|kind| self.reference(name, kind).is_ok()) {
+            return Err(Error::InvalidValue("the name is a reference's, not a variable's"));
+        }
         let name = name.to_string_lossy();
         if self.kernels.contains_key(&*name) {
             return Err(Error::InvalidValue("the name is a kernel's, not a variable's"));

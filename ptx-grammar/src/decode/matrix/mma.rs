@@ -24,7 +24,7 @@ pub(in crate::decode) fn mma(cx: &mut Decoder) -> Result<()> {
     let product = super::product(cx, family, shape, types)?;
     let product = MatrixProduct { selector: is_sparse.then_some(0), ..product };
     require_shape(cx, is_quartered || has_valid_shape(&product))?;
-    super::multiply(cx, product).map(drop)
+    super::multiply(cx, product)
 }
 
 fn has_valid_shape(product: &MatrixProduct) -> bool {

@@ -116,8 +116,8 @@ fn sparsity(cx: &mut Decoder, product: &mut MatrixProduct) -> Result<Option<Oper
     Ok(Some(metadata))
 }
 
-/// Takes the operands of a product whose matrices are all in registers, emits it, and gives D.
-fn multiply(cx: &mut Decoder, mut product: MatrixProduct) -> Result<Dests> {
+/// Takes the operands of a product whose matrices are all in registers, and emits it.
+fn multiply(cx: &mut Decoder, mut product: MatrixProduct) -> Result<()> {
     use MatrixRole::*;
     let dests = dest_fragment(cx, product.d, product.registers(Accumulator, product.d))?;
     let mut sources = Vec::new();
@@ -126,5 +126,5 @@ fn multiply(cx: &mut Decoder, mut product: MatrixProduct) -> Result<Dests> {
     }
     sources.extend(sparsity(cx, &mut product)?);
     cx.emit(Op::Matrix(MatrixOp::Multiply(product)), &dests, &sources);
-    Ok(dests)
+    Ok(())
 }

@@ -2,14 +2,10 @@
 
 use warplift_ir::MatrixElement::{self, *};
 use warplift_ir::MatrixFamily::Wmma;
-use warplift_ir::{
-    Compute, Extremum, FloatOp, IntOp, MatrixAccess, MatrixOp, MatrixRole, MatrixShape, Op,
-    Operand, Reg, Space, Type,
-};
+use warplift_ir::{MatrixAccess, MatrixOp, MatrixRole, MatrixShape, Op, Operand, Space, Type};
 
 use super::{Choices, Decoder, ELEMENTS, LAYOUTS, Result, accumulators, require_shape};
 use crate::decode::address::Address;
-use crate::decode::float;
 
 pub(in crate::decode) fn wmma(cx: &mut Decoder) -> Result<()> {
     cx.require("sync")?;
@@ -101,28 +97,13 @@ fn multiply(cx: &mut Decoder, shape: MatrixShape) -> Result<()> {
         Some(b) => [d, second, b, cx.one_of(ELEMENTS)?],
         None => [d, F16, F16, second],
     };
-    let stays_finite = a == F16 && cx.body.outline.module.version < (6, 5) && cx.take("satfinite");
+    // PTX 6.5 withdrew this, and an H100 ignores it.
+    if a == F16 && cx.body.outline.module.version < (6, 5) {
+        cx.take("satfinite");
+    }
     layout(cx, MatrixRole::A, a)?;
     layout(cx, MatrixRole::B, b)?;
     let product = super::product(cx, Wmma, shape, types)?;
     require_shape(cx, factors(shape).contains(&a))?;
-    for result in super::multiply(cx, product)?.into_iter().filter(|_| stays_finite) {
-        keep_finite(cx, result, d);
-    }
-    Ok(())
-}
-
-/// Turns an infinity into the largest number and a NaN into zero, which `min` and `max` prefer.
-fn keep_finite(cx: &mut Decoder, register: Reg, element: MatrixElement) {
-    let (ty, largest, signs) = match element {
-        F16 => (Type::F16x2, 0x7bff_7bff, 0x8000_8000),
-        _ => (Type::F32, f32::MAX.to_bits().into(), 0x8000_0000),
-    };
-    let (min, max) = (FloatOp::Min(Extremum::default()), FloatOp::Max(Extremum::default()));
-    let sides = [[(max, 0), (min, largest)], [(min, 0), (max, largest | signs)]].map(|bounds| {
-        bounds.into_iter().fold(Operand::Reg(register), |value, (op, bound)| {
-            cx.step(ty, Compute::Float(op, float::exact(ty)), &[value, Operand::Immediate(bound)])
-        })
-    });
-    cx.assign(register, Compute::Int(IntOp::Or, Type::B32), &sides);
+    super::multiply(cx, product)
 }

@@ -47,8 +47,10 @@ pub(super) fn forget_context(context: Id) {
 }
 
 fn enter(call: Call, kind: ReferenceKind, home: Option<(Id, u64)>) -> Result<ReferenceHandle> {
+    const CLAMP: u32 = 1;
     let format = Format { channel: Channel::F32, channels: 1 };
-    let settings = Settings { resource: None, format, sampler: DriverSampler::default() };
+    let sampler = DriverSampler { address_modes: [CLAMP; 3], ..DriverSampler::default() };
+    let settings = Settings { resource: None, format, sampler };
     let (id, context, settings) = (Id::fresh(), call.context()?, Mutex::new((settings, None)));
     Ok(REFERENCES.insert(id, Arc::new(Reference { id, context, kind, home, settings })))
 }
