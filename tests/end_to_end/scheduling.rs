@@ -35,3 +35,9 @@ fn a_function_pointer_works_only_in_its_own_module_and_with_its_own_signature() 
             .says("-rdc=true");
     }
 }
+
+#[test]
+fn a_counted_barrier_does_not_wait_for_warps_that_have_exited() {
+    let mut command = run(build("two_modules.cu", "-lcuda"));
+    command.arg("deserted").finish().succeeds_with("CUDA_SUCCESS 64 0 0 0\n");
+}

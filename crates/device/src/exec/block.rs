@@ -186,7 +186,7 @@ impl Block {
         let was_stuck = self.stuck & member != 0;
         let (pause, is_stuck) = match self.warps[warp].run(scratch, host) {
             Stop::Paused { has_passed_wait } => (Pause::Before, was_stuck && !has_passed_wait),
-            Stop::Yielded => (Pause::After, false),
+            Stop::Yielded | Stop::Busy => (Pause::After, false),
             Stop::Waiting(wait) => {
                 self.mbarrier_waits[warp] = Some(wait);
                 self.hopeless |= member;
