@@ -10,7 +10,7 @@ use warplift_lower::{Bindings, Code, Host};
 
 use super::block::{Activity, Block, BlockFault};
 use super::{Launch, Machine, report};
-use crate::memory::Scratch;
+use crate::memory::DeviceScratch;
 
 /// What a cluster may spend on rounds in which warps yield, before it makes way for another.
 const PATIENCE: u32 = 4 * POLLING_COST;
@@ -33,7 +33,7 @@ pub(super) struct Cluster(Box<Resident>);
 
 struct Resident {
     code: Arc<Code>,
-    memory: Scratch,
+    memory: DeviceScratch,
     dynamic_shared_bytes: u32,
     shape: [u32; 3],
     launch: Option<u64>,

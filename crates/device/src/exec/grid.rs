@@ -16,7 +16,7 @@ use warplift_lower::{Code, FaultKind, Host, Kernel};
 use super::cluster::{Cluster, Outcome};
 use super::machine::{Machine, Services};
 use super::report::{self, KernelFault};
-use crate::memory::Scratch;
+use crate::memory::DeviceScratch;
 
 /// The most blocks that a thread claims at once.
 const MAX_CLAIM: u64 = 32;
@@ -90,7 +90,7 @@ pub struct Grid {
     shape: [u32; 3],
     code: Arc<Code>,
     machine: Arc<Machine>,
-    workspace: OnceLock<Option<Scratch>>,
+    workspace: OnceLock<Option<DeviceScratch>>,
     next_cluster: AtomicU64,
     is_stopped: AtomicBool,
     /// The length of [`State::suspended`], to be read without the lock.
@@ -192,11 +192,14 @@ impl Grid {
         if !self.code.needs_grid_workspace() {
             return Some(0);
         }
-        self.workspace.get_or_init(|| grid_workspace(&self.machine)).as_ref().map(Scratch::address)
+        self.workspace
+            .get_or_init(|| grid_workspace(&self.machine))
+            .as_ref()
+            .map(DeviceScratch::address)
     }
 }
 
-pub(super) fn grid_workspace(machine: &Machine) -> Option<Scratch> {
+pub(super) fn grid_workspace(machine: &Machine) -> Option<DeviceScratch> {
     let memory = machine.memory();
     let workspace = memory.allocate_scratch(WORKSPACE_BYTES as u64)?;
     memory.map().write(workspace.address(), &[0; WORKSPACE_BYTES]).and(Some(workspace))

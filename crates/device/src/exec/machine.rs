@@ -11,7 +11,7 @@ use warplift_lower::{FaultKind, Host, SystemCall, Thread, Tier};
 use warplift_texture::Texture;
 
 use super::{Launch, printf, report};
-use crate::memory::{FreeRanges, Scratch};
+use crate::memory::{DeviceScratch, FreeRanges};
 use crate::{Memory, Textures};
 
 /// The size of the device heap until a program sets it, as on hardware.
@@ -26,14 +26,14 @@ pub struct Machine {
     tier: Tier,
     heap: Mutex<Heap>,
     output: Mutex<Vec<u8>>,
-    texts: Mutex<FxHashMap<&'static CStr, Scratch>>,
+    texts: Mutex<FxHashMap<&'static CStr, DeviceScratch>>,
     pub textures: Textures,
 }
 
 struct Heap {
     bytes: u64,
     /// Allocated by the first `malloc`.
-    memory: Option<Scratch>,
+    memory: Option<DeviceScratch>,
     free: FreeRanges,
     ends: FxHashMap<u64, u64>,
 }

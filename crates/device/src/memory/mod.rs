@@ -22,7 +22,7 @@ use self::arena::Arena;
 pub use self::export::ExportedMemory;
 use self::export::Import;
 pub use self::graph::GraphMemory;
-pub use self::heap::Block as Scratch;
+pub use self::heap::Block as DeviceScratch;
 pub(crate) use self::heap::Grant;
 use self::heap::{Block, Heap};
 use self::mapping::AddressSpace;
@@ -168,7 +168,7 @@ impl Memory {
     }
 
     /// Working memory for a launch, aligned to 1024 bytes. Its contents are arbitrary.
-    pub(crate) fn allocate_scratch(self: &Arc<Self>, bytes: u64) -> Option<Scratch> {
+    pub(crate) fn allocate_scratch(self: &Arc<Self>, bytes: u64) -> Option<DeviceScratch> {
         self.scratch_heap.allocate(bytes, 1024).ok()
     }
 

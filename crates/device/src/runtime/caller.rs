@@ -10,7 +10,7 @@ use super::calls::Invocation;
 use super::family::{Family, Place, Request, Turn};
 use super::tasks::TaskId;
 use super::{Failure, Reply, Status, require};
-use crate::memory::Scratch;
+use crate::memory::DeviceScratch;
 use crate::{Function, Id, Shape};
 
 /// The last of the handles for a default stream: null, legacy and per-thread.
@@ -38,7 +38,7 @@ pub(super) struct Objects {
 
 /// Memory for the arguments of a launch.
 pub(super) struct ParameterBuffer {
-    pub memory: Scratch,
+    pub memory: DeviceScratch,
     /// The launch, if that was given with the request for the buffer.
     pub launch: Option<(Arc<Function>, Shape)>,
 }

@@ -13,13 +13,13 @@ use crate::exec::cluster::Cluster;
 use crate::exec::grid::grid_workspace;
 use crate::exec::machine::Services;
 use crate::exec::{KernelFault, Launch, Machine, report};
-use crate::memory::Scratch;
+use crate::memory::DeviceScratch;
 
 pub(super) struct Residents {
     pub code: Arc<Code>,
     /// In each seat, a cluster and its number in the grid.
     seats: Vec<(Cluster, u64)>,
-    workspace: Option<Scratch>,
+    workspace: Option<DeviceScratch>,
 }
 
 impl Residents {
@@ -61,7 +61,11 @@ impl Execution for Shift<'_> {
             let Some(mut cluster) = Cluster::new(code, self.launch, self.machine) else {
                 return Err(self.halt(out_of_memory(self.launch)));
             };
-            cluster.bind(self.launch, self.machine, workspace.as_ref().map_or(0, Scratch::address));
+            cluster.bind(
+                self.launch,
+                self.machine,
+                workspace.as_ref().map_or(0, DeviceScratch::address),
+            );
             seats.push((cluster, number));
         }
         let (cluster, seated) = &mut seats[seat as usize];
