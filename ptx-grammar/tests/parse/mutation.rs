@@ -4,7 +4,9 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
-use warplift_ir::{Body, Compute, Diagnostic, FunctionId, Op, Operand, Program, Terminator};
+use warplift_ir::{
+    Body, Compute, CopyOp, Diagnostic, FunctionId, Op, Operand, Program, Terminator,
+};
 use warplift_ptx_grammar::Ptx;
 
 use crate::{TOUR, cases, module_text};
@@ -89,6 +91,7 @@ fn check_body(body: &Body) {
                     (Operand::Address(..), Op::Compute(compute)) => {
                         matches!(compute, Compute::Move(_))
                     }
+                    (Operand::Address(..), Op::Copy(CopyOp::Small { .. })) => position < 2,
                     (Operand::Address(..), _) => position == 0,
                     _ => true,
                 };
