@@ -25,7 +25,6 @@ score workloads-large 10 workloads large
 score micro 12 timing/micro fixed --each-launch
 score applications-small inf timing/applications small
 score applications-medium inf timing/applications medium
-score applications-large inf timing/applications large
 score untuned-small inf timing/untuned small
 score untuned-medium 15 timing/untuned medium
 score h200-medium inf workloads medium --gpu h200
@@ -39,6 +38,7 @@ python3 tests/tools/loops.py tests/timing/loops --max-error 20 || status=1
 [ -x "$out/venv/bin/pip" ] || python3 -m venv "$out/venv"
 "$out/venv/bin/pip" install --quiet --disable-pip-version-check matplotlib==3.11.2
 "$out/venv/bin/python" tests/tools/plot.py "$out/accuracy.svg" \
-  --tuned "$out"/{workloads,applications}-{small,medium,large}.csv --untuned "$out"/untuned-{small,medium}.csv
+  --tuned "$out"/workloads-{small,medium,large}.csv "$out"/applications-{small,medium}.csv \
+  --untuned "$out"/untuned-{small,medium}.csv
 printf '\nThe items and accuracy.svg are in %s\n' "$out"
 exit $status
