@@ -24,9 +24,16 @@ impl Rig {
             word_status: |_| [c""; 2],
         };
         let (gpu, threads) = (Gpu::h100(), NonZeroUsize::MIN);
-        let devices =
-            Device::start_all(&gpu, DeviceCount::ONE, threads, Tier::Converged, console, None)
-                .expect("a device starts");
+        let devices = Device::start_all(
+            &gpu,
+            DeviceCount::ONE,
+            threads,
+            Tier::Converged,
+            None,
+            console,
+            None,
+        )
+        .expect("a device starts");
         let context = Context::new(&devices[0]);
         let buffer = context.allocate(BUFFER_BYTES, MemoryKind::Device).expect("the buffer fits");
         Rig { stream: Stream::legacy(context.clone()), context, buffer }

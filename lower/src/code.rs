@@ -75,7 +75,8 @@ impl Code {
     /// The size of a thread block's shared memory, which hardware allots in units of 128 bytes.
     pub fn shared_bytes(&self, dynamic_bytes: u32) -> u64 {
         let start = u64::from(self.flat.memory.dynamic_shared_start);
-        (start + u64::from(dynamic_bytes)).next_multiple_of(128)
+        (start + u64::from(dynamic_bytes) + self.flat.memory.gaps.after_shared)
+            .next_multiple_of(128)
     }
 
     /// How far apart the shared memories of a cluster's blocks are. A pointer to the end of one

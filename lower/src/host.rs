@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use warplift_events::Event;
+use warplift_events::{Event, check};
 use warplift_texture::Texture;
 
 use crate::{FaultKind, RuntimeCall};
@@ -21,6 +21,12 @@ pub trait Host {
     /// Takes an event of a timed kernel, and tells whether the warp should pause for want of room.
     fn record(&self, _event: Event<'_>) -> bool {
         false
+    }
+
+    /// Takes an event of a checked kernel. For a load that is in doubt, it gives the lanes that
+    /// find no written bytes.
+    fn check(&self, _warp: check::Warp, _event: &check::Event<'_>) -> u32 {
+        0
     }
 
     /// The time, if it is simulated: in cycles, and in nanoseconds.

@@ -5,10 +5,11 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use warplift_events::Listing;
+use warplift_events::check::{Outline, Variable};
 use warplift_ir::{Diagnostic, DiagnosticKind, Function, FunctionId, Program};
 
 use crate::codegen::CompileError;
-use crate::flat::{Action, Flat};
+use crate::flat::{Action, Flat, RESERVED_SHARED_BYTES};
 use crate::{Code, Stage, SystemCall, Watch};
 
 /// `cudaLimitStackSize`, until a program sets it.
@@ -59,6 +60,7 @@ pub struct Kernel {
     /// The copies of it that report what they do.
     watched: Mutex<Vec<Arc<Kernel>>>,
     listing: OnceLock<Arc<Listing>>,
+    outline: OnceLock<Arc<Outline>>,
 }
 
 impl Kernel {
@@ -85,7 +87,7 @@ impl Kernel {
         let flat = Arc::new(Flat::new(&image, entry, stack_limit, watch)?);
         let calls_runtime = (flat.blocks.iter().flat_map(|block| &block.insts))
             .any(|inst| matches!(inst.action, Action::System(SystemCall::Runtime(_))));
-        let (codes, deeper, watched, listing) = Default::default();
+        let (codes, deeper, watched, listing, outline) = Default::default();
         Ok(Kernel {
             image,
             entry,
@@ -96,6 +98,7 @@ impl Kernel {
             deeper,
             watched,
             listing,
+            outline,
         })
     }
 
@@ -127,6 +130,24 @@ impl Kernel {
     /// The blocks and instructions to which its events refer.
     pub fn event_listing(&self) -> &Arc<Listing> {
         self.listing.get_or_init(|| Arc::new(self.flat.export()))
+    }
+
+    /// The instructions and variables to which its events refer, if it is checked.
+    pub fn outline(&self) -> &Arc<Outline> {
+        self.outline.get_or_init(|| {
+            let memory = &self.flat.memory;
+            let range = memory.local_bytes.into()..memory.thread_bytes.into();
+            let stack = memory.has_stack().then(|| Variable { name: "stack".to_owned(), range });
+            Arc::new(Outline {
+                name: self.function().name.clone(),
+                program: self.image.program.clone(),
+                sites: self.flat.sites.clone(),
+                reserved_shared_bytes: RESERVED_SHARED_BYTES.into(),
+                shared: memory.gaps.shared.clone(),
+                dynamic_shared_start: memory.dynamic_shared_start.into(),
+                local: memory.gaps.local.iter().cloned().chain(stack).collect(),
+            })
+        })
     }
 
     /// Whether it makes any [`RuntimeCall`](crate::RuntimeCall).

@@ -11,6 +11,24 @@ macro_rules! runtime_calls {
         }
 
         impl RuntimeCall {
+    /// How much it writes at the address in its first argument, at the least.
+    pub(crate) fn result_bytes(self) -> u32 {
+        use RuntimeCall::*;
+        match self {
+            GetDevice
+            | GetDeviceCount
+            | RuntimeGetVersion
+            | DeviceGetCacheConfig
+            | DeviceGetSharedMemConfig
+            | DeviceGetAttribute
+            | OccupancyMaxActiveBlocksPerMultiprocessor
+            | OccupancyMaxActiveBlocksPerMultiprocessorWithFlags => 4,
+            DeviceGetLimit | StreamCreateWithFlags | EventCreateWithFlags | Malloc => 8,
+            FuncGetAttributes => 40,
+            _ => 0,
+        }
+    }
+
             fn from_stem(stem: &str) -> Option<RuntimeCall> {
                 match stem {
                     $(stringify!($name) => Some(RuntimeCall::$name),)*

@@ -9,12 +9,15 @@ use crate::flat::{Action, Inst};
 pub enum Watch {
     /// A timing model, through [`Host::record`](crate::Host::record). Warps pause for it.
     Timing,
+    /// A checker, through [`Host::check`](crate::Host::check). Variables have gaps between them.
+    Check,
 }
 
 impl Watch {
     /// Whether a helper is to be shown an instruction's sources, just before it runs.
     pub(crate) fn probes(self, inst: &Inst) -> bool {
         match (self, inst.action) {
+            (Watch::Check, _) => false,
             (Watch::Timing, Action::Load(Access { space: Space::Param, .. })) => false,
             (Watch::Timing, Action::Mbarrier(op)) => op != MbarrierOp::PendingCount,
             (Watch::Timing, Action::Matrix(mut op)) => op.space_mut().is_some(),

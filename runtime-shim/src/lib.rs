@@ -8,6 +8,7 @@
 mod api;
 mod arguments;
 mod call;
+mod checking;
 mod console;
 mod contexts;
 mod error;

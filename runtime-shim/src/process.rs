@@ -13,7 +13,7 @@ use crate::console::{CONSOLE, warn};
 use crate::error::{Error, Result, Volume};
 use crate::status::Status;
 use crate::takeover::clients;
-use crate::{contexts, failure};
+use crate::{checking, contexts, failure};
 
 /// How long work that is in flight at exit may go on, so that its faults are still reported.
 const EXIT_GRACE: Duration = Duration::from_secs(2);
@@ -31,6 +31,7 @@ pub(crate) fn start() -> Result<&'static [Arc<Device>]> {
     }
     let devices = DEVICES.get_or_init(|| {
         let options = options()?;
+        checking::start();
         let voice = Voice { warn, fail: failure::report };
         let timeline = options.timing.map(|it| Timeline::new(options.gpu.clone(), it, voice));
         let devices = Device::start_all(
@@ -38,6 +39,7 @@ pub(crate) fn start() -> Result<&'static [Arc<Device>]> {
             options.devices,
             options.threads,
             tier()?,
+            options.shuffle,
             CONSOLE,
             timeline,
         )?;

@@ -4,18 +4,21 @@ use std::ffi::OsString;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
-use warplift_options::{ALL, Form, Given, OF_GPU, Setting};
+use warplift_options::{ALL, Form, Given, OF_CHECK, OF_GPU, Setting};
 
 /// All the options of a run, laid over their variables.
-pub type RunFlags = Flags<false>;
+pub type RunFlags = Flags<0>;
 
 /// Those that describe the GPU.
-pub type GpuFlags = Flags<true>;
+pub type GpuFlags = Flags<1>;
 
-pub struct Flags<const IS_GPU_ONLY: bool>(pub Given);
+/// Those that a check can have.
+pub type CheckFlags = Flags<2>;
 
-impl<const IS_GPU_ONLY: bool> Flags<IS_GPU_ONLY> {
-    const SETTINGS: &[Setting] = if IS_GPU_ONLY { OF_GPU } else { ALL };
+pub struct Flags<const GROUP: usize>(pub Given);
+
+impl<const GROUP: usize> Flags<GROUP> {
+    const SETTINGS: &[Setting] = [ALL, OF_GPU, OF_CHECK][GROUP];
 }
 
 fn argument(setting: &Setting) -> Arg {
@@ -36,7 +39,7 @@ fn argument(setting: &Setting) -> Arg {
     }
 }
 
-impl<const IS_GPU_ONLY: bool> Args for Flags<IS_GPU_ONLY> {
+impl<const GROUP: usize> Args for Flags<GROUP> {
     fn augment_args(command: Command) -> Command {
         command.args(Self::SETTINGS.iter().map(argument))
     }
@@ -46,7 +49,7 @@ impl<const IS_GPU_ONLY: bool> Args for Flags<IS_GPU_ONLY> {
     }
 }
 
-impl<const IS_GPU_ONLY: bool> FromArgMatches for Flags<IS_GPU_ONLY> {
+impl<const GROUP: usize> FromArgMatches for Flags<GROUP> {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let mut flags = Flags(Given::from_environment());
         flags.update_from_arg_matches(matches).map(|()| flags)

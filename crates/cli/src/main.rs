@@ -1,5 +1,6 @@
 //! The `warplift` command.
 
+mod check;
 mod clients;
 mod demo;
 mod environment;
@@ -18,7 +19,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 use warplift_options::{BadOption, GPU, Given, Options, read_gpu};
 
-use crate::flags::{GpuFlags, RunFlags};
+use crate::flags::{CheckFlags, GpuFlags, RunFlags};
 
 /// The status of a bad option, as clap has it.
 const USAGE_STATUS: u8 = 2;
@@ -39,6 +40,16 @@ enum Command {
     Run {
         #[command(flatten)]
         flags: RunFlags,
+        /// The program and its arguments
+        #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+        command: Vec<OsString>,
+    },
+    /// Run a CUDA program and report its races, bad accesses, misused barriers, deadlocks and leaks
+    Check {
+        #[command(flatten)]
+        options: check::Options,
+        #[command(flatten)]
+        flags: CheckFlags,
         /// The program and its arguments
         #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
         command: Vec<OsString>,
@@ -87,6 +98,7 @@ fn execute(command: Command) -> Result<ExitCode> {
             demo::run()
         }
         Command::Run { flags, command } => run::run(&command, flags.0),
+        Command::Check { options, flags, command } => check::run(&options, &command, flags.0),
         Command::Inspect { options, gpu } => inspect::run(&options, &read_gpu(&gpu.0)?),
         Command::Gpus { command: None } => gpus::list().map(|()| ExitCode::SUCCESS),
         Command::Gpus { command: Some(GpusCommand::Show { name, mut flags }) } => {

@@ -8,6 +8,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
+use crate::checking::tell;
 use crate::error::ensure;
 use crate::exec::Machine;
 use crate::memory::Grant;
@@ -100,6 +101,7 @@ impl Context {
     pub fn wait_until_idle(&self) -> Result<()> {
         let scheduler = &self.device.scheduler;
         self.textures().sweep_after(|| scheduler.wait(&scheduler.tails_of_context(&self.health)));
+        tell(|checker| checker.reach_end_of_context(self.id.0));
         self.after_waiting()
     }
 
@@ -132,6 +134,7 @@ impl Context {
         memory.freeable(address)?;
         self.device.captures.check_uncapturable_call()?;
         self.wait_until_idle()?;
+        tell(|checker| checker.free(address));
         if memory.free_if_of_graph(address)? { Ok(()) } else { memory.free(address) }
     }
 
@@ -164,7 +167,8 @@ impl Context {
     pub fn export(self: &Arc<Self>, address: u64) -> Result<ExportedMemory> {
         let mut exported = Err(Error::NotReady);
         let alone = Stream::exclusive(self.clone());
-        alone.run_in_turn(|| exported = self.device.memory().export(address))?;
+        tell(|checker| checker.assume_written(address));
+        alone.run_in_turn(|_| exported = self.device.memory().export(address))?;
         exported
     }
 
@@ -240,6 +244,7 @@ impl Context {
         self.device.captures.abandon(|lane| lane.is_in(&self.health));
         self.modules.lock().clear();
         self.peers.lock().clear();
+        tell(|checker| self.machine.heap_blocks().into_iter().for_each(|it| checker.abandon(it)));
         self.device.memory().free_all_of(self.id);
     }
 }

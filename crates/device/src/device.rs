@@ -8,6 +8,7 @@ use std::time::Duration;
 use warplift_gpu::{DeviceCount, Gpu};
 use warplift_lower::Tier;
 
+use crate::checking::checker;
 use crate::graph::Captures;
 use crate::scheduler::Scheduler;
 use crate::{KernelFault, Memory, Pool, Result, Timeline};
@@ -45,19 +46,25 @@ pub struct Device {
     pub(crate) console: Console,
     pub(crate) threads: NonZeroUsize,
     pub(crate) tier: Tier,
+    pub(crate) shuffle: Option<u64>,
 }
 
 impl Device {
     /// Devices of one model. They have one address space, and run kernels on up to `threads` host
-    /// threads between them, which are started as work needs them.
+    /// threads between them, which are started as work needs them. `shuffle` is a seed by which to
+    /// vary the order of blocks and warps.
     pub fn start_all(
         gpu: &Gpu,
         count: DeviceCount,
         threads: NonZeroUsize,
         tier: Tier,
+        shuffle: Option<u64>,
         console: Console,
         timeline: Option<Arc<Timeline>>,
     ) -> Result<Vec<Arc<Device>>> {
+        // Either needs blocks to take their turns one at a time.
+        let threads =
+            if shuffle.is_some() || checker().is_some() { NonZeroUsize::MIN } else { threads };
         let memories = Memory::of_devices(count, gpu.memory_bytes)?;
         let scheduler = Arc::new(Scheduler::new(threads, console.fault)?);
         let captures = Arc::new(Captures::default());
@@ -71,6 +78,7 @@ impl Device {
             console,
             threads,
             tier,
+            shuffle,
         };
         Ok(memories.into_iter().map(device).map(Arc::new).collect())
     }

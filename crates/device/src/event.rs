@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use warplift_check::Checker;
 
+use crate::checking::tell;
 use crate::scheduler::{Action, Fence, Fences, Job};
 use crate::shared_event::SharedEvent;
 use crate::timeline::Stamp;
@@ -86,8 +88,11 @@ impl Event {
     /// Succeeds if the work before it has ended.
     pub fn query(&self) -> Result<()> {
         let is_done = match &self.shared {
-            Some(shared) => shared.has_ended(shared.latest_recording()),
-            None => self.fence()?.is_none_or(|fence| fence.is_done()),
+            Some(shared) => shared
+                .has_ended(shared.latest_recording())
+                .then(|| tell(Checker::note_signal))
+                .is_some(),
+            None => self.fence()?.is_none_or(|fence| fence.is_seen_done()),
         };
         self.context.check()?;
         if is_done { Ok(()) } else { Err(Error::NotReady) }

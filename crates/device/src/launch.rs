@@ -3,9 +3,12 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use warplift_check::Moment;
 use warplift_gpu::Attribute::*;
 use warplift_gpu::Gpu;
+use warplift_lower::Watch;
 
+use crate::checking::checker;
 use crate::error::ensure;
 use crate::exec::{Grid, Launch, Progress, Worker};
 use crate::runtime::Family;
@@ -129,8 +132,13 @@ impl KernelLaunch {
             function.declaration().name,
             describe_params(function.declaration(), &params),
         );
+        let mut kernel = function.kernel()?.with_stack(context.limit(Limit::Stack) as u32)?;
+        if checker().is_some() {
+            kernel = kernel.watched(Watch::Check)?;
+        }
+        let id = LAUNCHES.fetch_add(1, Ordering::Relaxed);
         Ok(Launch {
-            kernel: function.kernel()?.with_stack(context.limit(Limit::Stack) as u32)?,
+            kernel,
             grid: grid_in_blocks(function.declaration(), grid),
             block,
             cluster,
@@ -138,7 +146,8 @@ impl KernelLaunch {
             params,
             resident_blocks,
             multiprocessors: context.device().gpu().limit(MultiprocessorCount),
-            id: LAUNCHES.fetch_add(1, Ordering::Relaxed),
+            id,
+            shuffle: context.device().shuffle.map(|seed| seed.rotate_left(32) ^ id),
             runtime: None,
         })
     }
@@ -193,6 +202,10 @@ impl Job for GridJob {
         self.grid.work(worker)
     }
 
+    fn follow(&self, moment: &Moment) {
+        self.grid.follow(moment);
+    }
+
     fn cancel(&self) {
         self.grid.cancel();
     }
@@ -209,5 +222,9 @@ impl Job for Grid {
 
     fn cancel(&self) {
         Grid::cancel(self);
+    }
+
+    fn follow(&self, moment: &Moment) {
+        Grid::follow(self, moment);
     }
 }

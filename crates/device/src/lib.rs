@@ -3,6 +3,7 @@
 //! The [`Device`]s share a memory arena and the worker threads. A [`Context`] owns allocations and
 //! loaded modules, and is what a kernel fault spoils. A [`Stream`] orders [`Work`].
 
+mod checking;
 mod code;
 mod context;
 mod device;
@@ -24,6 +25,7 @@ mod timeline;
 mod transfer;
 mod work;
 
+pub use checking::{checker, start_checking};
 pub use code::{Code, Function, Library, LibraryKernel, Linker, Module, Scope, Setting};
 pub use context::{Context, Limit};
 pub use device::{Console, Device, DeviceId};

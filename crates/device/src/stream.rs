@@ -1,7 +1,11 @@
 //! Ordered queues of work.
 
+use std::ops::Range;
 use std::sync::Arc;
 
+use warplift_check::{Checker, Moment};
+
+use crate::checking::{checker, judged_job, tell};
 use crate::error::ensure;
 use crate::event::Recording;
 use crate::graph::Captures;
@@ -10,7 +14,8 @@ use crate::scheduler::{Action, Fence, Fences, Lane, Scheduler};
 use crate::timeline::{Issuer, Movement};
 use crate::work::job;
 use crate::{
-    Context, Error, Event, Id, KernelLaunch, MemoryKind, Node, Pool, Result, Transfer, Work,
+    Context, Error, Event, GraphMemory, Id, KernelLaunch, MemoryKind, Node, Pool, Result, Transfer,
+    Work,
 };
 
 /// A pageable source up to this size is set aside, so that its copy need not wait for the stream.
@@ -40,7 +45,14 @@ pub struct Stream {
 impl Stream {
     /// The stream of `context` that `id` names, at the least urgent priority.
     pub fn new(context: Arc<Context>, id: Id, ordering: Ordering) -> Stream {
-        let lane = Lane { id, health: context.health.clone(), ordering, priority: 0 };
+        let lane = Lane {
+            id,
+            context: context.id(),
+            branch: None,
+            health: context.health.clone(),
+            ordering,
+            priority: 0,
+        };
         Stream { context, lane }
     }
 
@@ -94,7 +106,7 @@ impl Stream {
                 (Some(_), None) if copy.bytes() <= MAX_STAGED_BYTES => {
                     self.enqueue(Work::Copy(copy.staged()), Issuer::Host)
                 }
-                _ => self.move_in_turn(copy.movement(), || copy.run()),
+                _ => self.move_in_turn(copy.movement(), |moment| copy.run(moment)),
             },
             _ => self.enqueue(work, Issuer::Host),
         }
@@ -107,13 +119,12 @@ impl Stream {
         self.captures().check_stream_use(&self.lane)?;
         match &work {
             Work::Copy(copy) if copy.kinds() != (DEVICE, DEVICE) => {
-                self.move_in_turn(copy.movement(), || copy.run())
+                self.move_in_turn(copy.movement(), |moment| copy.run(moment))
             }
-            Work::Copy(copy) if self.leaves_device(copy) => {
-                Stream::exclusive(self.context.clone()).move_in_turn(copy.movement(), || copy.run())
-            }
+            Work::Copy(copy) if self.leaves_device(copy) => Stream::exclusive(self.context.clone())
+                .move_in_turn(copy.movement(), |moment| copy.run(moment)),
             Work::Fill(fill) if fill.kind() != DEVICE => {
-                self.move_in_turn(fill.movement(), || fill.run())
+                self.move_in_turn(fill.movement(), |moment| fill.run(moment))
             }
             _ => self.enqueue(work, Issuer::Host),
         }
@@ -131,21 +142,39 @@ impl Stream {
         self.captures().check_stream_use(&self.lane)?;
         let is_idle = self.scheduler().tails_of_stream(&self.lane).is_empty();
         self.context.check()?;
-        if is_idle { Ok(()) } else { Err(Error::NotReady) }
+        is_idle.then(|| self.note_end_seen()).ok_or(Error::NotReady)
     }
 
     /// Waits for the work that it has now.
     pub fn synchronize(&self) -> Result<()> {
         self.captures().check_stream_use(&self.lane)?;
         self.scheduler().wait(&self.scheduler().tails_of_stream(&self.lane));
+        self.note_end_seen();
         self.context.after_waiting()
+    }
+
+    fn note_end_seen(&self) {
+        tell(|checker| checker.reach_end_of_stream(self.lane.checked()));
+    }
+
+    /// Tells the checker something when its turn comes, if there is a checker.
+    fn tell_in_turn(&self, news: impl Fn(&Checker, &Moment) + Send + Sync + 'static) {
+        let Some(checker) = checker() else { return };
+        let job = judged_job(move |moment| moment.into_iter().for_each(|it| news(checker, it)));
+        self.scheduler().submit(&self.lane, Action::Job(job), Fences::new());
+    }
+
+    fn note_allocation(&self, range: Range<u64>) {
+        self.tell_in_turn(move |checker, moment| checker.allocate_in_stream(moment, range.clone()));
     }
 
     /// Allocates device memory for the work that is queued from now on.
     pub fn allocate(&self, pool: &Pool, bytes: u64) -> Result<u64> {
         let (memory, context) = (self.context.device().memory(), self.context.id());
         if self.capture().is_none() {
-            return memory.allocate_from(pool, context, self.id(), bytes);
+            let address = memory.allocate_from(pool, context, self.id(), bytes)?;
+            self.note_allocation(address..address + bytes);
+            return Ok(address);
         }
         let allocated = memory.allocate_for_graph(context, bytes)?;
         self.captures().add(&self.lane, || Ok(Node::Allocate(allocated.clone())))?;
@@ -158,18 +187,24 @@ impl Stream {
         let memory = device.memory();
         let kind = memory.freeable(address)?.kind;
         ensure(kind == MemoryKind::Device, "only device memory is freed in stream order")?;
-        if self.captures().add(&self.lane, || Node::freeing(memory, address))?
-            || memory.free_if_of_graph(address)?
-        {
+        if self.captures().add(&self.lane, || Node::freeing(memory, address))? {
+            return Ok(());
+        }
+        let is_of_graph = memory.free_if_of_graph(address)?;
+        self.tell_in_turn(move |checker, moment| checker.free_in_stream(moment, address));
+        if is_of_graph {
             return Ok(());
         }
         memory.free_after(address, device.default_pool(), self.id(), self.mark(None))
     }
 
     /// Queues or captures the nodes of a graph's launch, behind `after`, and returns its end.
+    ///
+    /// In a checked process, `parents` has the positions of those that each node depends on.
     pub(crate) fn submit_nodes(
         &self,
         nodes: Vec<Node>,
+        parents: &[Vec<usize>],
         after: Option<Arc<Fence>>,
     ) -> Result<Option<Arc<Fence>>> {
         if self.capture().is_some() {
@@ -179,29 +214,46 @@ impl Stream {
             return Ok(after);
         }
         self.captures().check_stream_use(&self.lane)?;
-        self.mark(after);
         self.context.device().on_timeline(|timeline, device| timeline.add_graph_launch(device));
-        let mut allocated = Vec::new();
-        for node in nodes {
-            match node {
-                // A graph's kernels may be on several devices.
-                Node::Work(Work::Kernel(launch)) => {
-                    let context = launch.function().live_context()?;
-                    self.launch(launch, &context, Issuer::Device)?;
-                }
-                Node::Work(Work::Record(event)) => self.record(&event),
-                Node::Work(work) => self.enqueue(work, Issuer::Device)?,
-                Node::Allocate(memory) => allocated.push_mut(memory).bring_to_life(),
-                Node::Free(address) => self.free(address)?,
-                Node::Empty | Node::Child(_) => {}
-            }
+        let (start, mut allocated, mut ends) = (self.mark(after), Vec::new(), Fences::new());
+        for (position, node) in nodes.into_iter().enumerate() {
+            let Some(parents) = parents.get(position) else {
+                self.submit_node(node, &mut allocated)?;
+                continue;
+            };
+            let mut branch = self.clone();
+            branch.lane.branch = Some(position as u32);
+            let before =
+                parents.iter().map(|&parent| &ends[parent]).chain([&start]).cloned().collect();
+            self.scheduler().submit(&branch.lane, Action::Mark, before);
+            branch.submit_node(node, &mut allocated)?;
+            ends.push(branch.mark(None));
         }
         if !allocated.is_empty() {
             // The graph may be destroyed while this launch still uses its memory.
             let hold = job(move || _ = &allocated);
             self.scheduler().submit(&self.lane, Action::Job(hold), Fences::new());
         }
-        Ok(Some(self.mark(None)))
+        Ok(Some(self.scheduler().submit(&self.lane, Action::Mark, ends)))
+    }
+
+    fn submit_node(&self, node: Node, allocated: &mut Vec<Arc<GraphMemory>>) -> Result<()> {
+        match node {
+            // A graph's kernels may be on several devices.
+            Node::Work(Work::Kernel(launch)) => {
+                let context = launch.function().live_context()?;
+                self.launch(launch, &context, Issuer::Device)?;
+            }
+            Node::Work(Work::Record(event)) => self.record(&event),
+            Node::Work(work) => self.enqueue(work, Issuer::Device)?,
+            Node::Allocate(memory) => {
+                self.note_allocation(memory.range());
+                allocated.push_mut(memory).bring_to_life();
+            }
+            Node::Free(address) => self.free(address)?,
+            Node::Empty | Node::Child(_) => {}
+        }
+        Ok(())
     }
 
     fn enqueue(&self, work: Work, issuer: Issuer) -> Result<()> {
@@ -214,8 +266,8 @@ impl Stream {
                 let memory = self.context.device().memory().map().clone();
                 Action::Job(Arc::new(LibraryJob::new(call, memory)))
             }
-            Work::Copy(copy) => Action::Job(job(move || copy.run())),
-            Work::Fill(fill) => Action::Job(job(move || fill.run())),
+            Work::Copy(copy) => Action::Job(judged_job(move |moment| copy.run(moment))),
+            Work::Fill(fill) => Action::Job(judged_job(move |moment| fill.run(moment))),
             Work::Write(word, value) => Action::Job(word.write_job(value)),
             Work::WaitUntil(word, how, value) => Action::Job(word.wait_job(how, value)),
             Work::Host(function) => {
@@ -259,13 +311,13 @@ impl Stream {
         event.set(Recording::InStream(self.mark(None)));
     }
 
-    fn move_in_turn(&self, movement: Movement, work: impl FnOnce()) -> Result<()> {
+    fn move_in_turn(&self, movement: Movement, work: impl FnOnce(Option<&Moment>)) -> Result<()> {
         let device = self.context.device();
         device.on_timeline(|timeline, id| timeline.add_movement(id, movement, Issuer::Host));
         self.run_in_turn(work)
     }
 
-    pub(crate) fn run_in_turn(&self, work: impl FnOnce()) -> Result<()> {
+    pub(crate) fn run_in_turn(&self, work: impl FnOnce(Option<&Moment>)) -> Result<()> {
         self.scheduler().run_in_turn(&self.lane, work);
         self.context.after_waiting()
     }

@@ -3,6 +3,9 @@
 use std::ptr;
 use std::sync::Arc;
 
+use warplift_check::Moment;
+
+use crate::checking::{checker, tell};
 use crate::error::ensure;
 use crate::timeline::{Movement, Route};
 use crate::{Error, Memory, MemoryKind, Result};
@@ -37,6 +40,17 @@ impl Extent {
     fn rows(self) -> impl Iterator<Item = (u64, u64)> {
         let depth = if self.is_empty() { 0 } else { self.depth };
         (0..depth).flat_map(move |z| (0..self.height).map(move |y| (y, z)))
+    }
+
+    /// Shows the checker a copy or a fill of such a box, if it is the checked task at `moment`.
+    pub(crate) fn judge(self, to: Pitched, from: Option<Pitched>, moment: Option<&Moment>) {
+        let Some((moment, checker)) = moment.zip(checker()) else { return };
+        let row = |row| warplift_check::Transfer {
+            to: to.start_of(row) as u64,
+            from: from.map(|from| from.start_of(row) as u64),
+            bytes: self.width,
+        };
+        checker.transfer(moment, self.rows().map(row));
     }
 }
 
@@ -94,7 +108,8 @@ impl Pitched {
         ensure(width <= self.pitch || (height, depth) == (1, 1), "a row is wider than the pitch")?;
         ensure(height <= self.rows || depth == 1, "the box is taller than a slice")?;
         let end = self.offset([width, height - 1, depth - 1])?.address;
-        let kind = memory.classify(self.address, end - self.address)?;
+        let refuse = |_: &Error| tell(|it| it.refuse_range(self.address, end - self.address));
+        let kind = memory.classify(self.address, end - self.address).inspect_err(refuse)?;
         ensure(kind.is_some() || side == Side::Any, "the address is not the device's")?;
         Ok(kind)
     }
@@ -161,11 +176,12 @@ impl Transfer {
         let mut staging = vec![0; self.bytes() as usize];
         let Extent { width: pitch, height: rows, .. } = self.extent;
         let packed = Pitched { address: staging.as_mut_ptr() as u64, pitch, rows };
-        Transfer { to: packed, ..self.clone() }.run();
+        Transfer { to: packed, ..self.clone() }.run(None);
         Transfer { from: packed, _staging: Some(Arc::new(staging)), ..self }
     }
 
-    pub(crate) fn run(&self) {
+    pub(crate) fn run(&self, moment: Option<&Moment>) {
+        self.extent.judge(self.to, Some(self.from), moment);
         let width = self.extent.width as usize;
         for row in self.extent.rows() {
             // SAFETY: `new` checked the device's ends, and its caller vouches for the others.
@@ -218,7 +234,9 @@ impl Fill {
         self.to.movement(route, Extent { width, ..self.extent })
     }
 
-    pub(crate) fn run(&self) {
+    pub(crate) fn run(&self, moment: Option<&Moment>) {
+        let width = self.extent.width * u64::from(self.element_bytes);
+        Extent { width, ..self.extent }.judge(self.to, None, moment);
         let count = self.extent.width as usize;
         for start in self.extent.rows().map(|row| self.to.start_of(row)) {
             // SAFETY: `new` checked that each row is aligned and inside an allocation.

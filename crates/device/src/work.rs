@@ -4,6 +4,9 @@ use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 
+use warplift_check::Checker;
+
+use crate::checking::tell;
 use crate::error::ensure;
 use crate::exec::{Progress, Worker};
 use crate::scheduler::Job;
@@ -103,7 +106,10 @@ impl Word {
     }
 
     pub(crate) fn write_job(self, value: u64) -> Arc<dyn Job> {
-        job(move || self.store(value))
+        job(move || {
+            tell(|checker| checker.assume_written(self.address));
+            self.store(value);
+        })
     }
 
     pub(crate) fn wait_job(self, comparison: Comparison, value: u64) -> Arc<dyn Job> {
@@ -120,15 +126,15 @@ impl<F: Fn() -> bool + Send + Sync> Job for Until<F> {
     }
 }
 
-/// A job that ends when `condition` holds.
+/// A job that ends when some other work has made `condition` hold.
 pub(crate) fn polling_job(condition: impl Fn() -> bool + Send + Sync + 'static) -> Arc<dyn Job> {
-    Arc::new(Until(condition))
+    Arc::new(Until(move || condition().then(|| tell(Checker::note_signal)).is_some()))
 }
 
 /// A job that one worker runs once.
 pub(crate) fn job(run: impl Fn() + Send + Sync + 'static) -> Arc<dyn Job> {
-    polling_job(move || {
+    Arc::new(Until(move || {
         run();
         true
-    })
+    }))
 }

@@ -1,6 +1,9 @@
 //! What a warp did, for those who watch kernels run. It knows neither who writes nor who reads.
 //!
 //! A timed kernel's [`Event`]s refer to its [`Listing`], and are pulled from an [`Execution`].
+//! A checked kernel's are richer, and are in [`check`].
+
+pub mod check;
 
 mod event;
 mod execution;

@@ -73,7 +73,7 @@ pub struct Location {
     pub line: u32,
     /// The PTX column, from 1.
     pub column: u32,
-    /// The `.loc` in force.
+    /// The `.loc` in force or, in code inlined from a system header, that of the call.
     pub source: Option<SourceLine>,
 }
 

@@ -8,6 +8,7 @@
 
 mod body;
 mod diagnostic;
+mod headers;
 mod ids;
 mod instruction;
 mod link;
@@ -19,6 +20,7 @@ mod types;
 
 pub use body::{Block, Body, Register, Terminator};
 pub use diagnostic::{Diagnostic, DiagnosticKind};
+pub use headers::is_system_header;
 pub use ids::{BlockId, FunctionId, GlobalId, Reg, VariableId};
 pub use instruction::{Guard, Instruction, Location, Operand, SourceLine, Symbol};
 pub use link::{LinkError, Linked, undefined_names};

@@ -23,6 +23,7 @@ pub const ALL: &[Setting] = &[
     DEVICES,
     GPU,
     SET,
+    SHUFFLE,
     timing::TIMING,
     timing::COLD_CACHES,
     timing::KERNEL,
@@ -34,6 +35,12 @@ pub const ALL: &[Setting] = &[
 
 /// Those that describe the GPU.
 pub const OF_GPU: &[Setting] = &[GPU, SET];
+
+/// Those that a check can have.
+pub const OF_CHECK: &[Setting] = &[DEVICES, GPU, SET, SHUFFLE];
+
+/// Names a file that `warplift check` has made. It turns the checker on, which appends to it.
+pub const FINDINGS_FILE: &str = "WARPLIFT_FINDINGS_FILE";
 
 const THREADS: Setting = Setting {
     name: "threads",
@@ -60,6 +67,12 @@ const SET: Setting = Setting {
     help: "Change one value of the GPU's description; may be repeated",
 };
 
+const SHUFFLE: Setting = Setting {
+    name: "shuffle",
+    form: Form::Text("SEED"),
+    help: "Run blocks and warps in an order that this number picks, on one host thread",
+};
+
 /// What the user has chosen, checked.
 pub struct Options {
     /// The most host threads that run blocks.
@@ -70,17 +83,24 @@ pub struct Options {
     pub gpu: Gpu,
     /// `None` unless launches are timed.
     pub timing: Option<TimingOptions>,
+    /// The seed by which the order of blocks and warps varies.
+    pub shuffle: Option<u64>,
 }
 
 impl Options {
     /// Checks what was given, and fills in the defaults.
     pub fn read(given: &Given) -> Result<Options, BadOption> {
         let cores = || thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
+        let timing = TimingOptions::read(given)?;
+        if timing.is_some() && given.has(SHUFFLE) {
+            return Err(given.refuse(SHUFFLE, "a timed run has the order that its model gives it"));
+        }
         Ok(Options {
             threads: given.parse(THREADS, count)?.unwrap_or_else(cores),
             devices: given.parse(DEVICES, str::parse)?.unwrap_or(DeviceCount::ONE),
             gpu: read_gpu(given)?,
-            timing: TimingOptions::read(given)?,
+            timing,
+            shuffle: given.parse(SHUFFLE, seed)?,
         })
     }
 }
@@ -96,6 +116,10 @@ pub fn read_draft(given: &Given) -> Result<Draft, BadOption> {
     let mut draft = Draft::open(source).map_err(|error| given.refuse(GPU, error))?;
     given.parse(SET, |list| list.split(given::LIST_SEPARATOR).try_for_each(|it| draft.set(it)))?;
     Ok(draft)
+}
+
+fn seed(text: &str) -> Result<u64, String> {
+    text.parse().map_err(|_| format!("expected a whole number, not {text:?}"))
 }
 
 fn count(text: &str) -> Result<NonZeroUsize, String> {

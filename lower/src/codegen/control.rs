@@ -197,9 +197,10 @@ impl Control<'_, '_> {
             self.f.branch_off(missing, refusal);
         }
         let Inst { action, sources, .. } = &self.f.flat.block(id).insts[0];
-        let is_plain = *action
-            == Action::Barrier(Barrier { kind: BarrierKind::Sync, has_count: false })
-            && matches!(sources[0], Source::Constant(0, _));
+        let is_plain = matches!(
+            action,
+            Action::Barrier(Barrier { kind: BarrierKind::Sync, has_count: false, .. })
+        ) && matches!(sources[0], Source::Constant(0, _));
         self.f.leave(if is_plain { Exit::Synced(id) } else { Exit::Barrier(id) }, mask);
     }
 

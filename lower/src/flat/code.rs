@@ -6,6 +6,7 @@ use warplift_ir::{
     MbarrierOp, Ordering, PhaseName, Reg, Scope, Space, Special, TextureOp, Type,
 };
 
+use super::Probe;
 use crate::{FaultKind, SystemCall};
 
 /// How a register is stored.
@@ -103,6 +104,8 @@ pub(crate) enum Action {
     },
     /// Only in a plan: shows a watcher the instruction at this position of the block.
     Probe(u32),
+    /// Only in a checked kernel.
+    Check(Probe),
 }
 
 impl Action {

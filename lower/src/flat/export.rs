@@ -79,7 +79,11 @@ fn instruction(inst: &Inst, presets: &FxHashMap<Reg, Operand>) -> Instruction {
             Op::Compute(Compute::Move(Type::B64))
         }
         Action::Sleep if !sources.is_empty() => Op::Sleep,
-        Action::Sleep | Action::System(_) | Action::Tally { .. } | Action::Probe(_) => Op::Hint,
+        Action::Sleep
+        | Action::System(_)
+        | Action::Tally { .. }
+        | Action::Probe(_)
+        | Action::Check(_) => Op::Hint,
     };
     Instruction { guard: None, op, dests: inst.dests.clone(), sources, location: inst.location }
 }

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
+use warplift_events::check;
 use warplift_ir::{
-    Body, Diagnostic, DiagnosticKind, GlobalId, Linkage, Op, Operand, Slot, Space, StackOp, Symbol,
-    Variable, VariableId,
+    Body, Diagnostic, DiagnosticKind, GlobalId, Linkage, MatrixOp, Op, Operand, Slot, Space,
+    StackOp, Symbol, Variable, VariableId,
 };
 
 use super::reach::{CallGraph, instructions, symbols};
-use crate::Image;
+use crate::{Image, Watch};
 
 /// Shared memory below the first variable, which cooperative groups use as scratch.
 pub(crate) const RESERVED_SHARED_BYTES: u32 = 1024;
@@ -33,6 +34,13 @@ const MAX_SHARED_BYTES: u64 = 16 << 20;
 /// The least alignment of frames and threads in local memory, which suits the widest access.
 const FRAME_ALIGN: u64 = 16;
 
+/// What a checked kernel has around each variable, for stray accesses to land in.
+const SHARED_GAP: u64 = 16 << 10;
+const LOCAL_GAP: u64 = 1 << 10;
+
+/// The same in a kernel with `wgmma`, whose descriptors reach only the first 256 KiB.
+const NARROW_SHARED_GAP: u64 = 1 << 10;
+
 /// The sizes of a kernel's state spaces, and where its variables are.
 pub(crate) struct MemoryLayout {
     pub static_shared_bytes: u32,
@@ -47,9 +55,20 @@ pub(crate) struct MemoryLayout {
     thread_align: u64,
     pub param_bytes: u32,
     pub constant_bytes: u32,
+    pub gaps: Gaps,
     pub(super) globals: FxHashMap<GlobalId, u64>,
     /// For each node of the call graph.
     pub(super) functions: Vec<FunctionLayout>,
+}
+
+/// What lies between the variables of a checked kernel. It is empty for any other.
+pub(crate) struct Gaps {
+    /// That which follows dynamic shared memory.
+    pub after_shared: u64,
+    /// All those in shared memory.
+    pub all_shared: u64,
+    pub shared: Vec<check::Variable>,
+    pub local: Vec<check::Variable>,
 }
 
 pub(super) struct FunctionLayout {
@@ -74,12 +93,24 @@ pub(super) enum Home {
 struct Allocator {
     end: u64,
     align: u64,
+    gap: u64,
+    /// Those that have a gap before them.
+    placed: Vec<check::Variable>,
 }
 
 impl Allocator {
+    /// The size of its gaps, with one more at the end.
+    fn gaps(&self) -> u64 {
+        self.gap * (self.placed.len() as u64 + 1)
+    }
+
     fn place(&mut self, variable: &Variable) -> u64 {
-        let address = self.end.next_multiple_of(variable.align.into());
+        let address = (self.end + self.gap).next_multiple_of(variable.align.into());
         self.end = address + variable.size;
+        if self.gap != 0 {
+            self.placed
+                .push(check::Variable { name: variable.name.clone(), range: address..self.end });
+        }
         self.align = self.align.max(variable.align.into());
         address
     }
@@ -90,11 +121,14 @@ pub(super) fn run(
     image: &Image,
     graph: &CallGraph,
     stack_limit: u32,
+    watch: Option<Watch>,
 ) -> Result<MemoryLayout, Diagnostic> {
     let module = image.program.module();
     let kernel = &module.functions[graph.nodes[0].id.index()];
-    let mut shared = Allocator { end: RESERVED_SHARED_BYTES.into(), align: 1 };
-    let (mut local, mut stack_align) = (Allocator::default(), FRAME_ALIGN);
+    let [mut shared, mut local] =
+        gaps(graph, watch).map(|gap| Allocator { gap, ..Allocator::default() });
+    shared.end = RESERVED_SHARED_BYTES.into();
+    let mut stack_align = FRAME_ALIGN;
 
     let mut functions = Vec::new();
     for (position, node) in graph.nodes.iter().enumerate() {
@@ -138,7 +172,7 @@ pub(super) fn run(
         };
         globals.insert(id, address);
     }
-    let dynamic_start = shared.end.next_multiple_of(dynamic_align);
+    let dynamic_start = (shared.end + shared.gap).next_multiple_of(dynamic_align);
     globals.extend(dynamic.into_iter().map(|id| (id, dynamic_start)));
 
     let within = |bytes: u64, limit: u64, what: &str| {
@@ -148,7 +182,8 @@ pub(super) fn run(
         };
         u32::try_from(bytes).ok().filter(|_| bytes <= limit).ok_or_else(refusal)
     };
-    let static_local = local.end.next_multiple_of(stack_align);
+    let last_gap = if local.placed.is_empty() { 0 } else { local.gap };
+    let static_local = (local.end + last_gap).next_multiple_of(stack_align);
     let alloca_align = graph.nodes.iter().filter_map(|node| alloca_align(&node.body)).max();
     let has_stack = alloca_align.is_some() || graph.nodes.iter().any(|node| node.cycle.is_some());
     let wanted = SPARE_STACK_BYTES + STACK_FACTOR * MAX_LOCAL_BYTES.min(stack_limit.into());
@@ -158,15 +193,34 @@ pub(super) fn run(
     Ok(MemoryLayout {
         dynamic_shared_start: within(dynamic_start, MAX_SHARED_BYTES, "shared memory")?,
         static_shared_bytes: shared.end as u32 - RESERVED_SHARED_BYTES,
-        local_bytes: within(static_local, MAX_LOCAL_BYTES, "local memory")?,
+        local_bytes: within(static_local, MAX_LOCAL_BYTES + local.gaps(), "local memory")?,
         thread_bytes: (static_local + stack) as u32,
         stack_align,
         thread_align: thread_align.min(MAX_LOCAL_ALIGN),
         param_bytes: within(kernel.param_bytes(), u16::MAX.into(), "parameters")?,
         constant_bytes: within(bank.end - bank.start, i32::MAX as u64, "constant memory")?,
+        gaps: Gaps {
+            after_shared: shared.gap,
+            all_shared: shared.gaps() + shared.gap,
+            shared: shared.placed,
+            local: local.placed,
+        },
         globals,
         functions,
     })
+}
+
+/// The gap in shared memory, and that in local memory.
+fn gaps(graph: &CallGraph, watch: Option<Watch>) -> [u64; 2] {
+    let has_wgmma = || {
+        let mut all = graph.nodes.iter().flat_map(|node| instructions(&node.body));
+        all.any(|inst| matches!(inst.op, Op::Matrix(MatrixOp::MultiplyShared { .. })))
+    };
+    match watch {
+        Some(Watch::Check) if has_wgmma() => [NARROW_SHARED_GAP, LOCAL_GAP],
+        Some(Watch::Check) => [SHARED_GAP, LOCAL_GAP],
+        _ => [0, 0],
+    }
 }
 
 /// The variables whose address is used as a value, not just as the base of a load or store.

@@ -6,6 +6,7 @@
 
 mod awaits;
 mod builder;
+mod check;
 mod code;
 mod components;
 mod export;
@@ -20,10 +21,12 @@ mod split;
 mod stack;
 mod translate;
 
+pub(crate) use check::{Probe, Subject};
 pub(crate) use code::{Action, Block, End, Inst, Loop, Preset, Source, Width, may_alias};
 pub(crate) use layout::{MemoryLayout, RESERVED_SHARED_BYTES};
 pub(crate) use liveness::{Liveness, predecessors};
 
+use warplift_events::check::Instruction;
 use warplift_ir::{BlockId, Diagnostic, FunctionId, Reg};
 
 use crate::{Image, Watch};
@@ -38,6 +41,8 @@ pub(crate) struct Flat {
     pub liveness: Liveness,
     pub memory: MemoryLayout,
     pub watch: Option<Watch>,
+    /// In a checked kernel, the instructions that have probes.
+    pub sites: Vec<Instruction>,
 }
 
 impl Flat {
@@ -48,20 +53,22 @@ impl Flat {
         watch: Option<Watch>,
     ) -> Result<Flat, Diagnostic> {
         let graph = reach::run(&*image.program, kernel)?;
-        let memory = layout::run(image, &graph, stack_limit)?;
+        let memory = layout::run(image, &graph, stack_limit, watch)?;
         let mut registers = builder::Registers::default();
         let stack = stack::Stack::new(&memory, &mut registers);
         let routines = translate::run(image, &graph, &memory, stack, watch, &mut registers)?;
         let mut blocks = link::run(&graph, &routines, &memory, stack, &mut registers);
         simplify::run(&mut blocks);
         awaits::run(&mut blocks);
+        let is_checked = watch == Some(Watch::Check);
+        let sites = if is_checked { check::run(&mut blocks, &mut registers) } else { Vec::new() };
         split::run(&mut blocks, watch);
         let blocks = order::run(blocks);
 
         let liveness = Liveness::new(&blocks);
         let builder::Registers { widths, mut presets } = registers;
         presets.retain(|(reg, _)| liveness.at_start(BlockId(0)).binary_search(reg).is_ok());
-        Ok(Flat { blocks, widths, presets, liveness, memory, watch })
+        Ok(Flat { blocks, widths, presets, liveness, memory, watch, sites })
     }
 
     pub fn is_timed(&self) -> bool {

@@ -86,6 +86,11 @@ pub(super) fn await_phase(name: PhaseName, operands: Operands, at: Location) -> 
     Callout::of(Test { name, is_awaited: true, operands, at })
 }
 
+/// The parity in an object's contents, in the state that an arrival gives, or in a test's operand.
+pub(super) fn is_odd_phase(bits: u64) -> bool {
+    State::unpack(bits).is_odd_phase
+}
+
 pub(super) fn complete_bytes(lane: &mut Lane<'_, '_>, address: u64, bytes: u32) -> Checked<()> {
     update(lane, address, MbarrierOp::CompleteBytes, bytes).map(drop)
 }

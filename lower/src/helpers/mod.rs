@@ -9,6 +9,7 @@ pub(crate) mod events;
 mod address;
 mod atomic;
 mod bulk;
+mod check;
 mod copy;
 mod gather;
 mod math;
@@ -91,6 +92,7 @@ impl Callout {
             Action::Await(name) => mbarrier::await_phase(name, operands, at),
             Action::Texture(op) => texture::callout(op, operands, at),
             Action::Timer(timer) => system::timer(timer, operands),
+            Action::Check(probe) => check::callout(probe, operands, at),
             Action::System(call) => system::call(call, operands, at),
             action @ (Action::Fence(_)
             | Action::Barrier(_)
@@ -108,6 +110,7 @@ impl Callout {
     pub fn probe(watch: Watch, inst: &Inst, position: u32, operands: Operands) -> Callout {
         match watch {
             Watch::Timing => events::probe(inst, position, operands),
+            Watch::Check => unreachable!("its probes are instructions of their own"),
         }
     }
 

@@ -3,6 +3,8 @@
 //! A box is a list of rows along the first dimension. In an interleaved tensor each row is one slice
 //! of channels. Where the manual is silent, this does what an H100 does.
 
+use std::ops::Range;
+
 use warplift_ir::{
     AtomicOp, MAX_TENSOR_RANK, Route, TensorCopy, TensorElement, TensorMap, TensorMode,
 };
@@ -48,12 +50,23 @@ struct Transfer {
     pitch: u64,
 }
 
-pub(super) fn run(lane: &mut Lane<'_, '_>, copy: TensorCopy) -> Checked<()> {
+fn transfer_of(lane: &Lane<'_, '_>, copy: TensorCopy) -> Checked<Transfer> {
     let bytes = size_of::<TensorMap>() as u64;
     let map = Request { address: lane.source(1), bytes, align: MAP_ALIGN, writes: false };
-    let map = lane.global(map)?.read();
+    let transfer = Transfer::new(lane.global(map)?.read(), copy, |index| lane.source(2 + index));
+    transfer.map_err(|reason| lane.fault(FaultKind::IllegalInstruction, reason))
+}
+
+/// The size of a valid copy's box in shared memory, and its rows in the tensor.
+pub(super) fn footprint(lane: &Lane<'_, '_>, copy: TensorCopy) -> Option<(u64, Vec<Range<u64>>)> {
+    let transfer = transfer_of(lane, copy).ok()?;
+    let row = |(_, row): (u64, Request)| row.address..row.address.saturating_add(row.bytes);
+    Some((transfer.rows * transfer.pitch, transfer.parts(false).flatten().map(row).collect()))
+}
+
+pub(super) fn run(lane: &mut Lane<'_, '_>, copy: TensorCopy) -> Checked<()> {
+    let transfer = transfer_of(lane, copy)?;
     let illegal = |reason| lane.fault(FaultKind::IllegalInstruction, reason);
-    let transfer = Transfer::new(map, copy, |index| lane.source(2 + index)).map_err(illegal)?;
     let reduction = copy.reduction.map(|op| {
         reduction(op, transfer.element)
             .ok_or_else(|| illegal("the map's type has no such reduction"))

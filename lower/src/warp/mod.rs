@@ -5,6 +5,7 @@
 //! as its lanes are together and their values fit.
 
 mod convert;
+mod places;
 mod presets;
 mod solo;
 mod stepwise;

@@ -113,6 +113,7 @@ impl Warp {
 
 fn launch_value(special: Special, code: &Code, bindings: &Bindings) -> u64 {
     let reserved = u64::from(crate::flat::RESERVED_SHARED_BYTES);
+    let gaps = &code.flat.memory.gaps;
     let (cluster @ [x, y, z], rank) = (bindings.cluster_shape(), bindings.rank);
     match special {
         Special::NClusterId(axis) => (bindings.grid[axis as usize] / cluster[axis as usize]).into(),
@@ -124,13 +125,16 @@ fn launch_value(special: Special, code: &Code, bindings: &Bindings) -> u64 {
         Special::ClusterNctaRank => (x * y * z).into(),
         Special::IsExplicitCluster => bindings.cluster.is_some().into(),
         Special::AggrSmemSize => {
-            (code.flat.memory.dynamic_shared_start + bindings.dynamic_shared_bytes).into()
+            let end = code.flat.memory.dynamic_shared_start + bindings.dynamic_shared_bytes;
+            u64::from(end) + gaps.after_shared - gaps.all_shared
         }
         Special::Nctaid(axis) => bindings.grid[axis as usize].into(),
         Special::GridId => bindings.launch,
         Special::NSmId => bindings.multiprocessors.into(),
         Special::DynamicSmemSize => bindings.dynamic_shared_bytes.into(),
-        Special::TotalSmemSize => code.shared_bytes(bindings.dynamic_shared_bytes) - reserved,
+        Special::TotalSmemSize => {
+            code.shared_bytes(bindings.dynamic_shared_bytes) - reserved - gaps.all_shared
+        }
         Special::EnvReg(1) => bindings.grid_workspace >> 32,
         Special::EnvReg(2) => bindings.grid_workspace & u64::from(u32::MAX),
         // The other `%envreg`s are unset, and `%ctaid` comes later.

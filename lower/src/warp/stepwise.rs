@@ -51,6 +51,11 @@ impl Groups {
         self.patience = 0;
     }
 
+    /// Each group's block and lanes, and whether it waits there for others.
+    pub fn places(&self) -> impl Iterator<Item = (BlockId, u32, bool)> {
+        self.groups.iter().map(|group| (group.block, group.lanes, group.status == Status::Meeting))
+    }
+
     fn add(&mut self, block: BlockId, lanes: u32, status: Status) {
         match self.groups.iter_mut().find(|group| (group.block, group.status) == (block, status)) {
             Some(group) => group.lanes |= lanes,

@@ -6,7 +6,10 @@ mod staging;
 
 use std::ops::Range;
 
-use warplift_ir::{Body, DiagnosticKind, FunctionId, Guard, Location, SourceLine, Space, Symbol};
+use rustc_hash::FxHashMap;
+use warplift_ir::{
+    Body, DiagnosticKind, FunctionId, Guard, Location, SourceLine, Space, Symbol, is_system_header,
+};
 
 use self::flow::Flow;
 use self::names::{Binding, Names};
@@ -26,6 +29,8 @@ pub(crate) struct Builder<'a> {
     source: &'a Source,
     source_line: Option<SourceLine>,
     vector_results: Vec<Staged>,
+    /// What the latest `.loc` with each position stood for.
+    lines_meant: FxHashMap<[u32; 3], Option<SourceLine>>,
 }
 
 /// Reads a function's body. A mistake anywhere in it outranks anything unsupported.
@@ -37,7 +42,15 @@ pub(crate) fn read(source: &Source, outline: &Outline, function: FunctionId) -> 
         return Err(refusal.clone());
     }
     let (names, flow, vector_results) = (Names::new(outline), Flow::new(), Vec::new());
-    let mut builder = Builder { outline, names, flow, source, source_line: None, vector_results };
+    let mut builder = Builder {
+        outline,
+        names,
+        flow,
+        source,
+        source_line: None,
+        vector_results,
+        lines_meant: FxHashMap::default(),
+    };
     let mut refusal = None;
     let mut defer_refusal = |outcome: Result<()>| match outcome {
         Err(error) if error.kind == DiagnosticKind::Unsupported => {
@@ -56,6 +69,13 @@ pub(crate) fn read(source: &Source, outline: &Outline, function: FunctionId) -> 
     builder.store_results(None, end);
     let blocks = builder.flow.into_blocks(end)?;
     refusal.map_or_else(|| Ok(builder.names.into_body(blocks)), Err)
+}
+
+/// The file, line and column in a `.loc` or in its `inlined_at`.
+fn position_in(node: &Node<'_>) -> Result<[u32; 3]> {
+    let position = node.child(Rule::position);
+    let number = |index| constant::integer(position.nth(index).span());
+    Ok([number(0)?, number(1)?, number(2)?])
 }
 
 impl<'a> Builder<'a> {
@@ -89,12 +109,7 @@ impl<'a> Builder<'a> {
                 self.flow.close_scope();
             }
             Rule::pragma if node.text().contains("\"nounroll\"") => self.flow.forbid_unrolling(),
-            Rule::loc => {
-                let number = |index| constant::integer(node.nth(index).span());
-                let (file, line) = (number(0)?, number(1)?);
-                // Compilers give line 0 to code that belongs to no line.
-                self.source_line = (line != 0).then_some(SourceLine { file, line });
-            }
+            Rule::loc => self.loc(node)?,
             Rule::function if node.find(Rule::body).is_some() => {
                 return Err(node.span().invalid("a function cannot be defined inside another"));
             }
@@ -103,6 +118,21 @@ impl<'a> Builder<'a> {
             }
             _ => {}
         }
+        Ok(())
+    }
+
+    fn loc(&mut self, node: &Node<'a>) -> Result<()> {
+        let position @ [file, line, _] = position_in(node)?;
+        // Compilers give line 0 to code that belongs to no line.
+        self.source_line = (line != 0).then_some(SourceLine { file, line });
+        if let Some(call) = node.find(Rule::inlined_at)
+            && self.outline.module.source_files.get(&file).is_some_and(|it| is_system_header(it))
+        {
+            let call @ [file, line, _] = position_in(&call)?;
+            let named = (line != 0).then_some(SourceLine { file, line });
+            self.source_line = self.lines_meant.get(&call).copied().unwrap_or(named);
+        }
+        self.lines_meant.insert(position, self.source_line);
         Ok(())
     }
 

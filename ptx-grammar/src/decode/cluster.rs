@@ -19,7 +19,7 @@ pub(super) fn barrier(cx: &mut Decoder) -> Result<()> {
         _ => &["acquire"],
     });
     let number = Operand::Immediate(Barrier::OF_CLUSTER.into());
-    cx.emit(Op::Barrier(Barrier { kind, has_count: false }), &[], &[number]);
+    cx.emit(Op::Barrier(Barrier { kind, has_count: false, is_aligned: false }), &[], &[number]);
     Ok(())
 }
 

@@ -18,15 +18,15 @@ pub(super) fn bar(cx: &mut Decoder) -> Result<()> {
         cx.require("sync")?;
         return collective(cx, Collective::Sync, &[], &[]);
     }
-    block_barrier(cx)
+    block_barrier(cx, true)
 }
 
 pub(super) fn barrier(cx: &mut Decoder) -> Result<()> {
-    cx.take("aligned");
-    if cx.take("cluster") { cluster::barrier(cx) } else { block_barrier(cx) }
+    let is_aligned = cx.take("aligned");
+    if cx.take("cluster") { cluster::barrier(cx) } else { block_barrier(cx, is_aligned) }
 }
 
-fn block_barrier(cx: &mut Decoder) -> Result<()> {
+fn block_barrier(cx: &mut Decoder, is_aligned: bool) -> Result<()> {
     use BarrierKind::*;
     cx.take("cta");
     let (kind, result) =
@@ -56,7 +56,7 @@ fn block_barrier(cx: &mut Decoder) -> Result<()> {
     if dest.is_some() {
         sources.push(cx.source(Pred)?);
     }
-    cx.emit(Op::Barrier(Barrier { kind, has_count }), dest.as_slice(), &sources);
+    cx.emit(Op::Barrier(Barrier { kind, has_count, is_aligned }), dest.as_slice(), &sources);
     Ok(())
 }
 

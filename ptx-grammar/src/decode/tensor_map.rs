@@ -4,8 +4,8 @@ use std::mem::offset_of;
 
 use warplift_ir::Type::{self, B32, B64, U8, U16, U32, U64};
 use warplift_ir::{
-    Access, Collective, CopyOp, MAX_TENSOR_RANK, Op, Operand, Ordering, Route, Space,
-    TensorElement, TensorMap,
+    Access, Collective, CopyOp, GroupKind, GroupOp, MAX_TENSOR_RANK, Op, Operand, Ordering, Route,
+    Space, TensorElement, TensorMap,
 };
 
 use super::Decoder;
@@ -82,7 +82,7 @@ fn replace(cx: &mut Decoder) -> Result<()> {
     Ok(())
 }
 
-/// The warp meets, and then each of its lanes makes the same copy.
+/// The warp meets, and then each of its lanes makes the same copy, and waits for it.
 fn publish(cx: &mut Decoder) -> Result<()> {
     for word in ["global", "shared::cta", "tensormap::generic", "release", "sync", "aligned"] {
         cx.require(word)?;
@@ -96,6 +96,9 @@ fn publish(cx: &mut Decoder) -> Result<()> {
     let copy = CopyOp::Bulk { route: Route::ToGlobal, reduction: None };
     cx.emit(Op::Collective(Collective::Sync), &[], &[Operand::Immediate(u32::MAX.into())]);
     cx.emit(Op::Copy(copy), &[], &[to, from, Operand::Immediate(bytes)]);
+    let kind = GroupKind::Bulk;
+    super::copy::group(cx, &[GroupOp::Commit(kind), GroupOp::Wait(kind, 0)])?;
+    cx.emit(Op::Collective(Collective::Sync), &[], &[Operand::Immediate(u32::MAX.into())]);
     cx.emit(Op::Fence(scope), &[], &[]);
     Ok(())
 }

@@ -43,7 +43,7 @@ pub fn store(space: Space, words: u8, chain: u32) -> Instruction {
 }
 
 pub fn barrier() -> Instruction {
-    let barrier = Barrier { kind: BarrierKind::Sync, has_count: false };
+    let barrier = Barrier { kind: BarrierKind::Sync, has_count: false, is_aligned: true };
     instruction(Op::Barrier(barrier), &[], &[Operand::Immediate(0)])
 }
 

@@ -18,7 +18,7 @@ use warplift_options::{Given, Options};
 use warplift_stats::StatsFile;
 
 use self::signals::Relay;
-use crate::environment;
+use crate::environment::{self, Variable};
 
 /// Names a file to which the shim, in any process, appends why it could not run a kernel.
 const FAILURE_FILE: &str = "WARPLIFT_FAILURE_FILE";
@@ -30,13 +30,35 @@ const FAILED_STATUS: u8 = 125;
 const CANNOT_EXECUTE_STATUS: u8 = 126;
 const NOT_FOUND_STATUS: u8 = 127;
 
-pub fn run(words: &[OsString], mut given: Given) -> Result<ExitCode> {
+/// How a run has ended.
+pub enum Ending {
+    NotStarted(u8),
+    Exited(u8),
+    Killed(i32),
+}
+
+impl Ending {
+    /// The status to end with, unless the program's signal ends this process too.
+    pub fn pass_on(self) -> u8 {
+        match self {
+            Ending::NotStarted(status) | Ending::Exited(status) => status,
+            Ending::Killed(signal) => signals::die_of(signal),
+        }
+    }
+}
+
+pub fn run(words: &[OsString], given: Given) -> Result<ExitCode> {
+    Ok(execute(words, given, None)?.pass_on().into())
+}
+
+/// Runs a program, with one more variable if there is one.
+pub fn execute(words: &[OsString], mut given: Given, more: Option<Variable>) -> Result<Ending> {
     // The shim would refuse a bad value too, but only at the program's first CUDA call.
     let options = Options::read(&given)?;
     let has_own_stats = given.clear_outputs()?;
     let (program, arguments) = words.split_first().context("no program was given")?;
     let mut command = Command::new(program);
-    command.args(arguments).envs(environment::variables()?).envs(given.variables());
+    command.args(arguments).envs(environment::variables()?).envs(given.variables()).envs(more);
 
     let relay = Relay::start();
     let failure_file = tempfile::Builder::new().prefix("warplift-run-").tempfile();
@@ -45,7 +67,7 @@ pub fn run(words: &[OsString], mut given: Given) -> Result<ExitCode> {
 
     let status = match relay.spawn(&mut command) {
         Ok(child) => relay.wait(child)?,
-        Err(error) => return Ok(explain_failed_start(program, &error)),
+        Err(error) => return Ok(Ending::NotStarted(explain_failed_start(program, &error))),
     };
     // Through our own handle, in case the program emptied the temporary folder.
     let failures = io::read_to_string(failure_file)?;
@@ -55,15 +77,15 @@ pub fn run(words: &[OsString], mut given: Given) -> Result<ExitCode> {
     }
 
     if let Some(signal) = status.signal() {
-        signals::die_of(signal);
+        return Ok(Ending::Killed(signal));
     }
-    Ok(match status.code().context("the program has no exit status")? {
+    Ok(Ending::Exited(match status.code().context("the program has no exit status")? {
         0 if !failures.is_empty() => {
             eprintln!("warplift: the run failed, because not all of its kernels could run");
-            FAILED_STATUS.into()
+            FAILED_STATUS
         }
-        code => (code as u8).into(),
-    })
+        code => code as u8,
+    }))
 }
 
 /// Writes statistics with no launches, if no process has written any.
@@ -86,11 +108,11 @@ fn tell_outer_run(failures: &str) {
     }
 }
 
-fn explain_failed_start(program: &OsStr, error: &io::Error) -> ExitCode {
+fn explain_failed_start(program: &OsStr, error: &io::Error) -> u8 {
     let name = program.display();
     if error.kind() != io::ErrorKind::NotFound {
         eprintln!("warplift: cannot run {name}: {error}");
-        return CANNOT_EXECUTE_STATUS.into();
+        return CANNOT_EXECUTE_STATUS;
     }
     let is_bare_name = Path::new(program).file_name() == Some(program);
     let hint = match fs::exists(program) {
@@ -102,5 +124,5 @@ fn explain_failed_start(program: &OsStr, error: &io::Error) -> ExitCode {
         _ => "no such program".to_owned(),
     };
     eprintln!("warplift: cannot run {name}: {hint}");
-    NOT_FOUND_STATUS.into()
+    NOT_FOUND_STATUS
 }

@@ -28,8 +28,8 @@ impl Variables {
         managed: &ManagedVariables,
         context: &Context,
     ) -> Result<Variables> {
-        let allocate = |bytes, align, kind| {
-            context.device().memory().allocate_variable(context.id(), bytes, align, kind)
+        let allocate = |name, bytes, align, kind| {
+            context.device().memory().allocate_variable(context.id(), name, bytes, align, kind)
         };
         let mut managed = managed.lock();
         let mut addresses = vec![0; module.globals.len()];
@@ -56,7 +56,7 @@ impl Variables {
                 Space::Global => {
                     let kind =
                         if global.is_managed { MemoryKind::Managed } else { MemoryKind::Device };
-                    let variable = Arc::new(allocate(*size, *align, kind)?);
+                    let variable = Arc::new(allocate(name.as_str(), *size, *align, kind)?);
                     addresses[index] = variable.range().start;
                     new.push((index, variable));
                 }
@@ -64,7 +64,7 @@ impl Variables {
             }
         }
 
-        let bank = allocate(bank_bytes, bank_align, MemoryKind::Device)?;
+        let bank = allocate("__constant__", bank_bytes, bank_align, MemoryKind::Device)?;
         let globals = new.iter().map(|(_, variable)| variable.clone()).collect();
         let variables = Variables { addresses, bank, _globals: globals };
         for (global, &offset) in module.globals.iter().zip(&variables.addresses) {

@@ -1,12 +1,17 @@
 //! A resident thread block: its warps and its barriers.
 
+mod audit;
+
 use std::sync::Arc;
 
+use fastrand::Rng;
 use warplift_events::Pause;
 use warplift_ir::{BarrierKind, Location};
 use warplift_lower::{
     Arrival, Bindings, Code, Fault, FaultKind, Host, MemoryMap, Stop, Tier, Wait, Warp,
 };
+
+use super::shuffle;
 
 const WARP_SIZE: u32 = 32;
 const BARRIERS: usize = 16;
@@ -61,6 +66,10 @@ struct ClusterBarrier {
 
 pub(super) struct Block {
     index: [u32; 3],
+    /// Its place in its cluster.
+    rank: u32,
+    /// Picks the order of its warps, if that is to vary.
+    pub shuffler: Option<Rng>,
     warps: Vec<Warp>,
     /// What each warp last waited for, and where.
     waits: Vec<(BarrierKind, Location)>,
@@ -101,6 +110,8 @@ impl Block {
         let warps = code.warps() as usize;
         Block {
             index: [0; 3],
+            rank: 0,
+            shuffler: None,
             warps: (0..code.warps()).map(|number| Warp::new(code.clone(), number, tier)).collect(),
             waits: vec![(BarrierKind::Sync, Location::default()); warps],
             mbarrier_waits: vec![None; warps],
@@ -116,6 +127,7 @@ impl Block {
     }
 
     pub fn bind(&mut self, map: &Arc<MemoryMap>, bindings: &Bindings) {
+        self.rank = bindings.rank;
         self.warps.iter_mut().for_each(|warp| warp.bind(map, bindings));
     }
 
@@ -137,11 +149,14 @@ impl Block {
         &mut self,
         scratch: &mut warplift_lower::Scratch,
         host: &dyn Host,
+        audit: Option<&warplift_check::Turn<'_>>,
     ) -> Result<Activity, Box<BlockFault>> {
         let mut activity = Activity::Stuck;
         while self.runnable != 0 {
             let is_plain = self.open_barriers | self.cluster_barrier.waiting == 0;
             if is_plain
+                && audit.is_none()
+                && self.shuffler.is_none()
                 && !std::mem::take(&mut self.has_waited)
                 && Warp::run_together(&mut self.warps, scratch, host)
             {
@@ -149,8 +164,11 @@ impl Block {
                 return Ok(Activity::Moving);
             }
             let (round, mut stuck, mut has_yielded) = (self.runnable, 0, false);
-            for warp in members(round) {
-                match self.warps[warp].run(scratch, host) {
+            let mut rest = round;
+            while let Some(warp) = shuffle::take_next(&mut rest, self.shuffler.as_mut()) {
+                let stop = self.warps[warp].run(scratch, host);
+                let announced = audit.map(|turn| (turn, self.announce(turn, warp, &stop)));
+                match stop {
                     Stop::Exited => self.exit(warp),
                     Stop::Barrier(arrival) => self.arrive(warp, &arrival)?,
                     Stop::Yielded | Stop::Paused { .. } => {
@@ -163,6 +181,9 @@ impl Block {
                         (self.has_waited, has_yielded) = (true, true);
                     }
                     Stop::Fault(fault) => return Err(self.fault(warp, *fault)),
+                }
+                if let Some((turn, waiting)) = announced {
+                    self.account(turn, waiting);
                 }
             }
             if stuck != round {

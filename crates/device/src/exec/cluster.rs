@@ -5,11 +5,12 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
+use warplift_check::{ClusterId, Turn};
 use warplift_events::{Event, Pause};
 use warplift_lower::{Bindings, Code, Host};
 
 use super::block::{Activity, Block, BlockFault};
-use super::{Launch, Machine, report};
+use super::{Launch, Machine, report, shuffle};
 use crate::memory::DeviceScratch;
 
 /// What a cluster may spend on rounds in which warps yield, before it makes way for another.
@@ -37,6 +38,8 @@ struct Resident {
     dynamic_shared_bytes: u32,
     shape: [u32; 3],
     launch: Option<u64>,
+    /// What the checker knows it as.
+    checked: Option<ClusterId>,
     /// In order of rank, each with its place in the cluster.
     blocks: Vec<([u32; 3], Block)>,
 }
@@ -72,6 +75,7 @@ impl Cluster {
             dynamic_shared_bytes: launch.dynamic_shared_bytes,
             shape,
             launch: None,
+            checked: None,
             blocks: (0..launch.cluster_blocks()).map(block).collect(),
         })))
     }
@@ -120,23 +124,41 @@ impl Cluster {
         }
     }
 
+    pub fn blocks(&mut self) -> impl Iterator<Item = &mut Block> {
+        self.0.blocks.iter_mut().map(|(_, block)| block)
+    }
+
+    pub fn checked(&mut self) -> &mut Option<ClusterId> {
+        &mut self.0.checked
+    }
+
+    /// Varies the order of the warps, once it has been started.
+    pub fn shuffle(&mut self, seed: u64) {
+        self.blocks().for_each(|it| it.shuffler = Some(shuffle::generator(seed, it.index())));
+    }
+
     /// Runs the blocks in turn, until all have exited or some seem to be waiting for another cluster.
     pub fn run(
         &mut self,
         scratch: &mut warplift_lower::Scratch,
         host: &dyn Host,
+        audit: Option<&Turn<'_>>,
     ) -> Result<Outcome, Box<BlockFault>> {
         let blocks = &mut self.0.blocks;
         let (mut patience, mut was_stuck) = (PATIENCE, false);
         loop {
             let mut activity = Activity::Stuck;
             for (_, block) in blocks.iter_mut() {
-                activity = activity.max(block.run(scratch, host)?);
+                activity = activity.max(block.run(scratch, host, audit)?);
             }
             if blocks.iter().all(|(_, block)| block.has_exited()) {
                 return Ok(Outcome::Finished);
             }
             if blocks.iter().all(|(_, block)| block.has_reached_cluster_barrier()) {
+                if let Some(turn) = audit {
+                    turn.complete_cluster_phase();
+                    blocks.iter().for_each(|(_, block)| block.announce_cluster_barrier(turn));
+                }
                 blocks.iter_mut().for_each(|(_, block)| block.complete_cluster_barrier());
                 activity = activity.max(Activity::Moving);
             }

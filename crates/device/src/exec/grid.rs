@@ -11,11 +11,14 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use warplift_check::{Moment, TaskId};
 use warplift_lower::{Code, FaultKind, Host, Kernel};
 
 use super::cluster::{Cluster, Outcome};
 use super::machine::{Machine, Services};
 use super::report::{self, KernelFault};
+use super::shuffle::StartOrder;
+use crate::checking::checker;
 use crate::memory::DeviceScratch;
 
 /// The most blocks that a thread claims at once.
@@ -44,6 +47,8 @@ pub struct Launch {
     pub multiprocessors: u32,
     /// Different for every launch.
     pub id: u64,
+    /// The seed by which the order of its blocks and warps varies, if it does.
+    pub shuffle: Option<u64>,
     /// What answers its calls of the device runtime, if it makes any.
     pub runtime: Option<Arc<dyn Host + Send + Sync>>,
 }
@@ -91,6 +96,9 @@ pub struct Grid {
     code: Arc<Code>,
     machine: Arc<Machine>,
     workspace: OnceLock<Option<DeviceScratch>>,
+    /// Its place among the streams, if it is checked, and then its task.
+    moment: OnceLock<Moment>,
+    task: OnceLock<TaskId>,
     next_cluster: AtomicU64,
     is_stopped: AtomicBool,
     /// The length of [`State::suspended`], to be read without the lock.
@@ -115,6 +123,8 @@ impl Grid {
             launch,
             machine,
             workspace: OnceLock::new(),
+            moment: OnceLock::new(),
+            task: OnceLock::new(),
             next_cluster: AtomicU64::new(0),
             is_stopped: AtomicBool::new(false),
             suspended: AtomicUsize::new(0),
@@ -126,11 +136,31 @@ impl Grid {
         self.shape.into_iter().map(u64::from).product()
     }
 
+    /// Has it checked, as the task at `moment`.
+    pub fn follow(&self, moment: &Moment) {
+        self.moment.get_or_init(|| moment.clone());
+    }
+
+    fn checked_task(&self) -> Option<TaskId> {
+        let (moment, checker) = (self.moment.get()?, checker()?);
+        let Launch { ref kernel, grid, block, dynamic_shared_bytes, .. } = self.launch;
+        let launch = || warplift_check::Launch {
+            outline: kernel.outline().clone(),
+            grid,
+            block,
+            dynamic_shared_bytes,
+        };
+        Some(*self.task.get_or_init(|| checker.begin_kernel(moment, launch())))
+    }
+
     /// Runs blocks until there are none for this thread. Any number of threads may do so at once.
     pub fn work(&self, worker: &mut Worker) -> Progress {
         self.state.lock().workers += 1;
         let services = Services::new(&self.machine, &self.launch);
-        let mut shift = Shift { grid: self, worker, services, claimed: 0..0, finished: 0 };
+        let resident = u64::from(self.launch.resident_blocks) / self.launch.cluster_blocks();
+        let order =
+            self.launch.shuffle.map(|seed| StartOrder::new(seed, self.clusters(), resident));
+        let mut shift = Shift { grid: self, worker, services, order, claimed: 0..0, finished: 0 };
         if let Err(fault) = shift.run() {
             self.stop(fault);
         }
@@ -205,11 +235,20 @@ pub(super) fn grid_workspace(machine: &Machine) -> Option<DeviceScratch> {
     memory.map().write(workspace.address(), &[0; WORKSPACE_BYTES]).and(Some(workspace))
 }
 
+impl Drop for Grid {
+    fn drop(&mut self) {
+        if let Some((&task, checker)) = self.task.get().zip(checker()) {
+            checker.end_kernel(task);
+        }
+    }
+}
+
 /// One thread's turn at a grid.
 struct Shift<'a> {
     grid: &'a Grid,
     worker: &'a mut Worker,
     services: Services<'a>,
+    order: Option<StartOrder>,
     /// Blocks that only this thread can start.
     claimed: Range<u64>,
     finished: u64,
@@ -254,12 +293,25 @@ impl Shift<'_> {
         if !cluster.is_bound_to(launch) {
             cluster.bind(launch, machine, self.grid.workspace().ok_or_else(out_of_memory)?);
         }
+        let number = self.order.as_mut().map_or(number, |order| order.at(number));
         cluster.start(report::coordinates(number, self.grid.shape));
+        if let Some(seed) = launch.shuffle {
+            cluster.shuffle(seed);
+        }
+        if let Some((task, checker)) = self.grid.checked_task().zip(checker()) {
+            *cluster.checked() =
+                Some(checker.start_cluster(task, cluster.blocks().map(|it| it.index())));
+        }
         Ok(cluster)
     }
 
     fn resume(&mut self, mut cluster: Cluster) -> Result<Outcome, KernelFault> {
-        let outcome = cluster.run(&mut self.worker.scratch, &self.services).map_err(|fault| {
+        let (scratch, host) = (&mut self.worker.scratch, &self.services);
+        let outcome = match cluster.checked().zip(checker()) {
+            Some((id, checker)) => cluster.run_audited(scratch, host, checker.resume(id)),
+            None => cluster.run(scratch, host, None),
+        };
+        let outcome = outcome.map_err(|fault| {
             report::of_thread(&self.grid.launch, &fault, &self.services.failed_assertions())
         })?;
         if outcome == Outcome::Suspended {

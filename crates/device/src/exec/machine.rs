@@ -10,15 +10,10 @@ use rustc_hash::FxHashMap;
 use warplift_lower::{FaultKind, Host, SystemCall, Thread, Tier};
 use warplift_texture::Texture;
 
+use super::heap::{self, Heap};
 use super::{Launch, printf, report};
-use crate::memory::{DeviceScratch, FreeRanges};
+use crate::memory::DeviceScratch;
 use crate::{Memory, Textures};
-
-/// The size of the device heap until a program sets it, as on hardware.
-const DEFAULT_HEAP_BYTES: u64 = 8 << 20;
-
-/// The alignment of what `malloc` returns.
-const HEAP_ALIGN: u64 = 16;
 
 pub struct Machine {
     memory: Arc<Memory>,
@@ -30,23 +25,13 @@ pub struct Machine {
     pub textures: Textures,
 }
 
-struct Heap {
-    bytes: u64,
-    /// Allocated by the first `malloc`.
-    memory: Option<DeviceScratch>,
-    free: FreeRanges,
-    ends: FxHashMap<u64, u64>,
-}
-
 impl Machine {
     pub fn new(memory: Arc<Memory>, threads: usize, tier: Tier) -> Machine {
-        let (free, ends) = Default::default();
-        let heap = Mutex::new(Heap { bytes: DEFAULT_HEAP_BYTES, memory: None, free, ends });
         Machine {
             memory,
             threads,
             tier,
-            heap,
+            heap: Mutex::new(Heap::new()),
             output: Mutex::default(),
             texts: Mutex::default(),
             textures: Textures::default(),
@@ -60,11 +45,7 @@ impl Machine {
 
     /// Sets the size of the device heap, unless a kernel has used it already.
     pub fn resize_heap(&self, bytes: u64) -> bool {
-        let mut heap = self.heap.lock();
-        if heap.memory.is_none() {
-            heap.bytes = bytes;
-        }
-        heap.memory.is_none()
+        self.heap.lock().resize(bytes)
     }
 
     pub(super) fn memory(&self) -> &Arc<Memory> {
@@ -91,25 +72,16 @@ impl Machine {
     }
 
     pub(crate) fn malloc(&self, bytes: u64, align: u64) -> Option<u64> {
-        let heap = &mut *self.heap.lock();
-        if heap.memory.is_none() {
-            let start = heap.memory.insert(self.memory.allocate_scratch(heap.bytes)?).address();
-            heap.free = FreeRanges::new(start..start + heap.bytes);
-        }
-        let bytes = bytes.max(1).checked_next_multiple_of(HEAP_ALIGN)?;
-        let range = heap.free.take(bytes, align.max(HEAP_ALIGN))?;
-        heap.ends.insert(range.start, range.end);
-        Some(range.start)
+        self.heap.lock().allocate(&self.memory, bytes, align)
     }
 
     pub(crate) fn free(&self, address: u64) -> Result<(), FaultKind> {
-        let mut heap = self.heap.lock();
-        match heap.ends.remove(&address) {
-            Some(end) => heap.free.give_back(address..end),
-            None if address == 0 => {}
-            None => return Err(FaultKind::IllegalAddress),
-        }
-        Ok(())
+        self.heap.lock().free(address)
+    }
+
+    /// What `malloc` has given, and has not had back.
+    pub(crate) fn heap_blocks(&self) -> Vec<u64> {
+        self.heap.lock().addresses()
     }
 }
 
@@ -175,7 +147,7 @@ impl Host for Services<'_> {
                 machine.output.lock().extend(text);
                 Ok(arguments)
             }
-            SystemCall::Malloc => Ok(machine.malloc(args[0], HEAP_ALIGN).unwrap_or(0)),
+            SystemCall::Malloc => Ok(machine.malloc(args[0], heap::ALIGN).unwrap_or(0)),
             SystemCall::AlignedMalloc => Ok(machine.malloc(args[0], args[1]).unwrap_or(0)),
             SystemCall::Free => machine.free(args[0]).map(|()| 0),
             SystemCall::Runtime(_) => self

@@ -1,11 +1,14 @@
 //! Runs one launch: its clusters on any number of host threads, and each cluster's warps on one.
 
+mod audit;
 mod block;
 mod cluster;
 mod grid;
+mod heap;
 mod machine;
 mod printf;
 mod report;
+mod shuffle;
 mod timed;
 
 pub use grid::{Grid, Launch, Progress, Worker};

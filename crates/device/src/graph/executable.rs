@@ -7,6 +7,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::{Graph, Node, OWNS_MEMORY, Parts};
+use crate::checking::checker;
 use crate::error::ensure;
 use crate::scheduler::Fence;
 use crate::{Error, Id, Result, Stream, Work};
@@ -109,6 +110,28 @@ impl Plan {
             }
         }
     }
+
+    /// For each of those nodes, the positions of those that it depends on. `before` is what the
+    /// whole plan depends on, and the result what stands for its end.
+    fn find_parents(&self, before: &[usize], parents: &mut Vec<Vec<usize>>) -> Vec<usize> {
+        let (mut awaited, mut ends) = (vec![before.to_vec(); self.steps.len()], before.to_vec());
+        for &index in &self.order {
+            let (step, mut own) = (&self.steps[index], std::mem::take(&mut awaited[index]));
+            own.sort_unstable();
+            own.dedup();
+            if let Some(child) = &step.child {
+                own = child.find_parents(&own, parents);
+            } else if step.is_enabled {
+                parents.push(std::mem::replace(&mut own, vec![parents.len()]));
+            }
+            let onward = self.edges[self.edges.partition_point(|&(from, _)| from < index)..].iter();
+            onward
+                .take_while(|&&(from, _)| from == index)
+                .for_each(|&(_, to)| awaited[to].extend(&own));
+            ends.extend(own);
+        }
+        ends
+    }
 }
 
 /// Of the nodes that are ready, the oldest goes first. Nodes on a cycle are left out.
@@ -144,10 +167,14 @@ impl Executable {
 
     /// Queues its work as it is now.
     pub fn launch(&self, stream: &Stream) -> Result<()> {
-        let mut nodes = Vec::new();
-        self.plan.lock().flatten(&mut nodes);
+        let (mut nodes, mut parents, plan) = (Vec::new(), Vec::new(), self.plan.lock());
+        plan.flatten(&mut nodes);
+        if checker().is_some() {
+            plan.find_parents(&[], &mut parents);
+        }
+        drop(plan);
         let mut latest = self.latest.lock();
-        *latest = stream.submit_nodes(nodes, latest.clone())?;
+        *latest = stream.submit_nodes(nodes, &parents, latest.clone())?;
         Ok(())
     }
 

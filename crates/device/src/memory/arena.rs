@@ -125,6 +125,11 @@ impl Arena {
         let _ = self.back_with(pages, None);
     }
 
+    /// Backs a range with small pages, since it will be touched only here and there.
+    pub fn expect_sparse_use(&self, range: &Range<u64>) {
+        advise(range, libc::MADV_NOHUGEPAGE);
+    }
+
     /// Gives the memory behind unused `pages` back to the host.
     pub fn discard(&self, pages: &Range<u64>) {
         advise(pages, libc::MADV_DONTNEED);

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use warplift_check::Origin;
 use warplift_lower::PAGE_BYTES;
 
 use super::heap::Heap;
 use super::{Allocation, Entry, Holder, Memory, MemoryKind};
+use crate::checking::tell;
 use crate::{Error, Id, Result, SharedFile};
 
 /// What another process needs to map an allocation.
@@ -77,6 +79,7 @@ impl Memory {
             device: self.device,
         };
         self.entries.write().insert(address, Entry { allocation, block: None });
+        tell(|checker| checker.allocate(address..address + source.bytes, Origin::Borrowed));
         imports.push(Import { source, address, references: 1 });
         Ok(address)
     }
@@ -93,6 +96,7 @@ impl Memory {
         let (_, bytes) = imports.remove(index).source.pages().unwrap_or_default();
         let start = address / PAGE_BYTES * PAGE_BYTES;
         self.take(address)?;
+        tell(|checker| checker.free(address));
         self.arena.maps.iter().for_each(|map| map.unmap(start..start + bytes));
         self.arena.back_with(&(start..start + bytes), None)?;
         self.unreserve(start, bytes)

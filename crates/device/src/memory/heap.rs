@@ -1,6 +1,6 @@
 //! Blocks of one part of the arena, and the pages that they keep valid.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
@@ -23,11 +23,30 @@ const SMALL_BYTES: u64 = PAGE_BYTES / 2;
 /// allocates in a loop would otherwise have the host clear the same pages each time.
 const RETAINED_BYTES: u64 = 64 << 20;
 
+/// The least and the most that a block has on each side of it, where blocks are apart.
+const MARGINS: [u64; 2] = [256 << 10, 64 << 20];
+
+/// The unit in which the host takes memory back.
+const HOST_PAGE_BYTES: u64 = 4096;
+
+/// How much of a heap's addresses freed blocks may hold, where blocks are apart.
+const RETIRED_BYTES: u64 = 16 << 30;
+
+/// How a heap places its blocks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Spacing {
+    /// As a GPU does.
+    Packed,
+    /// With margins, and not where a block has lately been, so that a stray access is in none.
+    Apart,
+}
+
 pub(super) struct Heap {
     arena: Arc<Arena>,
     range: Range<u64>,
     pub owner: Option<DeviceId>,
     capacity: u64,
+    spacing: Spacing,
     state: Mutex<State>,
 }
 
@@ -35,6 +54,9 @@ pub(super) struct Heap {
 struct State {
     free: FreeRanges,
     used: u64,
+    /// Freed blocks with their margins, from the oldest, whose pages are still valid.
+    retired: VecDeque<Range<u64>>,
+    retired_bytes: u64,
     /// For each device, how many reasons it has to see the heap's pages.
     viewers: Vec<u32>,
     blocks_in_page: FxHashMap<u64, u32>,
@@ -47,6 +69,7 @@ struct State {
 pub struct Block {
     heap: Arc<Heap>,
     range: Range<u64>,
+    margin: u64,
 }
 
 /// Lets a device's kernels use a heap of another's, until this is dropped.
@@ -57,12 +80,27 @@ pub(crate) struct Grant {
 
 impl Heap {
     /// A heap that is `owner`'s alone, or else that every device sees.
-    pub fn new(arena: &Arc<Arena>, range: Range<u64>, owner: Option<DeviceId>) -> Arc<Heap> {
+    pub fn new(
+        arena: &Arc<Arena>,
+        range: Range<u64>,
+        owner: Option<DeviceId>,
+        spacing: Spacing,
+    ) -> Arc<Heap> {
+        if spacing == Spacing::Apart {
+            arena.expect_sparse_use(&range);
+        }
         let sees_it = |index| owner.is_none_or(|owner| owner.index() == index).into();
         let viewers = (0..arena.maps.len()).map(sees_it).collect();
         let state = State { free: FreeRanges::new(range.clone()), viewers, ..State::default() };
         let capacity = owner.map_or(u64::MAX, |_| arena.device_capacity);
-        Arc::new(Heap { arena: arena.clone(), range, owner, capacity, state: Mutex::new(state) })
+        Arc::new(Heap {
+            arena: arena.clone(),
+            range,
+            owner,
+            capacity,
+            spacing,
+            state: Mutex::new(state),
+        })
     }
 
     /// The size of the block that serves a request for `bytes`.
@@ -74,10 +112,18 @@ impl Heap {
     pub fn allocate(self: &Arc<Self>, bytes: u64, align: u64) -> Result<Block> {
         let size = Heap::block_bytes(bytes)?;
         let align = align.max(if size > SMALL_BYTES { PAGE_BYTES } else { GRANULE_BYTES });
+        let (align, margin) = match self.spacing {
+            Spacing::Packed => (align, 0),
+            Spacing::Apart => {
+                let align = align.max(HOST_PAGE_BYTES);
+                (align, size.clamp(MARGINS[0], MARGINS[1]).next_multiple_of(align))
+            }
+        };
         self.arena.charge(size)?;
         let mut state = self.state.lock();
         let has_room = size <= self.capacity - state.used;
-        let Some(range) = has_room.then(|| state.free.take(size, align)).flatten() else {
+        let Some(range) = has_room.then(|| state.free.take(size + 2 * margin, align)).flatten()
+        else {
             self.arena.refund(size);
             return Err(Error::OutOfMemory(bytes));
         };
@@ -91,7 +137,7 @@ impl Heap {
             // SAFETY: the pages are in the arena, which stays readable and writable for good.
             self.maps(&state).for_each(|map| unsafe { map.map(pages.clone()) });
         }
-        Ok(Block { heap: self.clone(), range })
+        Ok(Block { heap: self.clone(), range: range.start + margin..range.end - margin, margin })
     }
 
     pub fn free_bytes(&self) -> u64 {
@@ -130,15 +176,31 @@ impl Heap {
         Ok((SharedFile::of(file), block.start - self.range.start))
     }
 
-    fn free(&self, range: Range<u64>) {
-        let mut state = self.state.lock();
+    fn free(&self, block: Range<u64>, margin: u64) {
+        let state = &mut *self.state.lock();
+        self.arena.refund(block.end - block.start);
+        state.used -= block.end - block.start;
+        if self.spacing == Spacing::Packed {
+            return self.release(state, block);
+        }
+        self.arena.discard(&block);
+        state.retired_bytes += block.end - block.start + 2 * margin;
+        state.retired.push_back(block.start - margin..block.end + margin);
+        while let Some(oldest) = state.retired.pop_front_if(|_| state.retired_bytes > RETIRED_BYTES)
+        {
+            state.retired_bytes -= oldest.end - oldest.start;
+            self.release(state, oldest);
+        }
+    }
+
+    fn release(&self, state: &mut State, range: Range<u64>) {
         let was_last_in = |page: &Range<u64>| {
             let blocks = state.blocks_in_page.entry(page.start).or_default();
             *blocks -= 1;
             *blocks == 0
         };
         if let Some(pages) = span(pages_of(&range).filter(was_last_in)) {
-            self.maps(&state).for_each(|map| map.unmap(pages.clone()));
+            self.maps(state).for_each(|map| map.unmap(pages.clone()));
             for start in state.pages_in_file.extract_if(pages.clone(), |_| true) {
                 self.arena.detach_from_file(&(start..start + PAGE_BYTES));
             }
@@ -147,8 +209,6 @@ impl Heap {
                 self.arena.discard(&(pages.start.max(retained_end)..pages.end));
             }
         }
-        self.arena.refund(range.end - range.start);
-        state.used -= range.end - range.start;
         state.free.give_back(range);
     }
 }
@@ -206,6 +266,6 @@ impl Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        self.heap.free(self.range.clone());
+        self.heap.free(self.range.clone(), self.margin);
     }
 }

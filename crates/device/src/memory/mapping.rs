@@ -5,12 +5,14 @@ use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
 
+use warplift_check::Origin;
 use warplift_gpu::DeviceCount;
 use warplift_lower::{MemoryMap, PAGE_BYTES};
 
 use super::arena::Arena;
 use super::ranges::FreeRanges;
 use super::{Allocation, Entry, Holder, Memory, MemoryKind};
+use crate::checking::tell;
 use crate::error::ensure;
 use crate::{DeviceId, Error, Id, Result, shared_file};
 
@@ -175,6 +177,7 @@ impl Memory {
         ensure(covered_from <= start, "the range is not reserved")?;
         ensure(space.is_unmapped(&range), "part of the range is mapped already")?;
         self.arena.back_with(&range, Some((&physical.file, 0)))?;
+        tell(|checker| checker.allocate(range.clone(), Origin::Borrowed));
         space.mappings.insert(start, Mapping { physical, rights: [Rights::None; _], range });
         Ok(())
     }
@@ -188,6 +191,7 @@ impl Memory {
                 mapping.change(device, map, Rights::None);
             }
             self.entries.write().remove(&tile.start);
+            tell(|checker| checker.free(tile.start));
             self.arena.back_with(&tile, None)?;
         }
         Ok(())

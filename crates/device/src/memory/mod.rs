@@ -15,6 +15,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
+use warplift_check::Origin;
 use warplift_gpu::DeviceCount;
 use warplift_lower::MemoryMap;
 
@@ -24,11 +25,12 @@ use self::export::Import;
 pub use self::graph::GraphMemory;
 pub use self::heap::Block as DeviceScratch;
 pub(crate) use self::heap::Grant;
-use self::heap::{Block, Heap};
+use self::heap::{Block, Heap, Spacing};
 use self::mapping::AddressSpace;
 pub use self::mapping::{MAPPING_GRANULE_BYTES, Mapping, PhysicalMemory, Rights};
 pub use self::pool::{Pool, PoolUsage};
 pub(crate) use self::ranges::FreeRanges;
+use crate::checking::{checker, tell};
 use crate::error::ensure;
 use crate::{DeviceId, Error, Id, Result};
 
@@ -125,13 +127,16 @@ impl Memory {
         let arena = Arc::new(Arena::reserve(end << 30, count.get(), device_bytes)?);
         let base = arena.range().start;
         let part = |gib: Range<u64>| base + (gib.start << 30)..base + (gib.end << 30);
-        let [host_heap, module_heap, scratch_heap] =
-            [256..384, 384..448, 448..512].map(|gib| Heap::new(&arena, part(gib), None));
+        let spacing = if checker().is_some() { Spacing::Apart } else { Spacing::Packed };
+        let [host_heap, module_heap] =
+            [256..384, 384..448].map(|gib| Heap::new(&arena, part(gib), None, spacing));
+        let scratch_heap = Heap::new(&arena, part(448..512), None, Spacing::Packed);
+        tell(|checker| checker.exempt(part(448..512)));
         let address_space = Arc::new(Mutex::new(AddressSpace::new(part(512..1024))));
         let (entries, imports, pools) = (Arc::default(), Arc::default(), Arc::default());
         let view = |device| Memory {
             device,
-            device_heap: Heap::new(&arena, part(part_of(device)), Some(device)),
+            device_heap: Heap::new(&arena, part(part_of(device)), Some(device), spacing),
             arena: arena.clone(),
             host_heap: host_heap.clone(),
             module_heap: module_heap.clone(),
@@ -172,6 +177,11 @@ impl Memory {
         self.scratch_heap.allocate(bytes, 1024).ok()
     }
 
+    /// Room for the heap of device `malloc`. Unlike working memory, it is checked.
+    pub(crate) fn allocate_heap(&self, bytes: u64) -> Option<DeviceScratch> {
+        self.module_heap.allocate(bytes, 1024).ok()
+    }
+
     /// How much more can be allocated.
     pub fn free_bytes(&self) -> u64 {
         self.device_heap.free_bytes()
@@ -203,13 +213,21 @@ impl Memory {
     pub(crate) fn allocate(&self, context: Id, bytes: u64, kind: MemoryKind) -> Result<u64> {
         ensure(bytes > 0, "an allocation needs at least one byte")?;
         let heap = if kind == MemoryKind::Device { &self.device_heap } else { &self.host_heap };
-        Ok(self.enter(heap.allocate(bytes, 1)?, bytes, kind, Holder::Program, context))
+        let address = self.enter(heap.allocate(bytes, 1)?, bytes, kind, Holder::Program, context);
+        let origin = match kind {
+            MemoryKind::Device => Origin::Device,
+            MemoryKind::Pinned => Origin::Pinned,
+            MemoryKind::Managed => Origin::Managed,
+        };
+        tell(|checker| checker.allocate(address..address + bytes, origin));
+        Ok(address)
     }
 
     /// Allocates zeroed memory for a module.
     pub(crate) fn allocate_variable(
         self: &Arc<Self>,
         context: Id,
+        name: &str,
         bytes: u64,
         align: u32,
         kind: MemoryKind,
@@ -218,6 +236,9 @@ impl Memory {
         let address = self.enter(block, bytes, kind, Holder::Module, context);
         // SAFETY: the block is new, writable and at least this long.
         unsafe { (address as *mut u8).write_bytes(0, bytes as usize) };
+        tell(|checker| {
+            checker.allocate(address..address + bytes, Origin::Variable(name.to_owned()))
+        });
         Ok(Variable { memory: self.clone(), range: address..address + bytes })
     }
 
@@ -255,13 +276,18 @@ impl Memory {
         let allocation =
             Allocation { id: Id::fresh(), start, bytes, kind, holder, context, device };
         entries.insert(start, Entry { allocation, block: None });
+        drop(entries);
+        tell(|checker| checker.allocate(start..end, Origin::Borrowed));
         Ok(())
     }
 
     /// The allocation that starts at `address`, if the program may free it.
     pub fn freeable(&self, address: u64) -> Result<Allocation> {
         let allocation = self.find(address).filter(|allocation| allocation.start == address);
-        let allocation = allocation.ok_or(Error::InvalidValue("no allocation starts there"))?;
+        let allocation = allocation.ok_or_else(|| {
+            tell(|checker| checker.refuse_free(address));
+            Error::InvalidValue("no allocation starts there")
+        })?;
         match allocation.holder {
             Holder::Program | Holder::Pool(_) | Holder::Graph { .. } => Ok(allocation),
             _ => Err(Error::InvalidValue("a variable, a mapping or a registration is not freed")),
@@ -279,6 +305,7 @@ impl Memory {
         };
         let all: Vec<_> = self.entries.read().values().map(|entry| entry.allocation).collect();
         for allocation in all.into_iter().filter(ends_with_context) {
+            tell(|checker| checker.abandon(allocation.start));
             // Another thread may have freed it meanwhile, which is as good.
             let _ = self.free(allocation.start);
         }
@@ -289,7 +316,10 @@ impl Memory {
         let entry = self.entries.write().remove(&address);
         let entry = entry.ok_or(Error::InvalidValue("no allocation starts there"))?;
         match entry.allocation.holder {
-            Holder::Host => self.arena.maps.iter().for_each(|map| map.unregister(address)),
+            Holder::Host => {
+                self.arena.maps.iter().for_each(|map| map.unregister(address));
+                tell(|checker| checker.forget(address));
+            }
             Holder::Pool(pool) => self.pool(pool).note_freed(entry.allocation.bytes),
             _ => {}
         }

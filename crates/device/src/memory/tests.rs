@@ -35,7 +35,7 @@ fn a_page_is_valid_until_its_last_allocation_is_freed() {
 fn scratch_and_variables_do_not_move_the_programs_addresses() {
     let memory = Arc::new(memory());
     let _scratch = memory.allocate_scratch(4096).unwrap();
-    let _variable = memory.allocate_variable(CONTEXT, 8, 8, MemoryKind::Device).unwrap();
+    let _variable = memory.allocate_variable(CONTEXT, "v", 8, 8, MemoryKind::Device).unwrap();
     assert_eq!(allocate(&memory, 8), memory.arena.range().start);
 }
 

@@ -1,6 +1,7 @@
 //! Copies and fills that kernels ask for. Like a kernel's own accesses, they may reach the device
 //! heap, and are checked only as they run.
 
+use warplift_check::Moment;
 use warplift_lower::MemoryMap;
 
 use super::{Reply, Status, require};
@@ -40,8 +41,10 @@ impl BoxWork {
         self.to.movement(route, self.extent)
     }
 
-    pub fn run(&self, map: &MemoryMap) -> Result<(), KernelFault> {
-        self.run_chunks(map).ok_or_else(|| KernelFault {
+    pub fn run(&self, map: &MemoryMap, moment: Option<&Moment>) -> Result<(), KernelFault> {
+        let from = if let Contents::Copy(from) = self.contents { Some(from) } else { None };
+        let outcome = self.run_chunks(map).map(|()| self.extent.judge(self.to, from, moment));
+        outcome.ok_or_else(|| KernelFault {
             kind: FaultKind::IllegalAddress,
             message: format!(
                 "illegal address in a copy or fill to {:#x} that a kernel asked for",

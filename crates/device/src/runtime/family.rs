@@ -2,9 +2,10 @@
 //!
 //! A timed family has one worker, which runs each grid to its end in the order that they were made.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, MutexGuard};
+use warplift_check::Moment;
 
 use super::boxes::BoxWork;
 use super::caller::Caller;
@@ -22,6 +23,8 @@ pub(crate) struct Family {
     pub(super) context: Arc<Context>,
     pub(super) module: Arc<Module>,
     pending_limit: u64,
+    /// To the checker, all its members have the one place among the streams.
+    moment: OnceLock<Moment>,
     state: Mutex<State>,
     ticket: Option<Arc<Ticket>>,
 }
@@ -77,6 +80,7 @@ impl Family {
             context: context.clone(),
             module: module.ok_or(Error::InvalidHandle("the kernel's module is unloaded"))?,
             pending_limit: context.limit(Limit::PendingLaunches),
+            moment: OnceLock::new(),
             state: Mutex::default(),
             ticket,
         });
@@ -199,6 +203,7 @@ impl Job for Family {
             };
             let is_polling = match step {
                 Step::Start(grid) => {
+                    self.moment.get().inspect(|moment| grid.follow(moment));
                     for _ in 1..grid.width().min(self.width()) {
                         state.tasks.ready.push_front((task, Step::Join(grid.clone())));
                     }
@@ -207,7 +212,8 @@ impl Job for Family {
                 Step::Join(grid) => self.work_on(&mut state, task, grid, worker),
                 Step::Box(work) => {
                     let map = self.context.device().memory().map();
-                    let outcome = MutexGuard::unlocked(&mut state, || work.run(map));
+                    let outcome =
+                        MutexGuard::unlocked(&mut state, || work.run(map, self.moment.get()));
                     if let (Some(ticket), Ok(())) = (&self.ticket, &outcome) {
                         ticket.add_movement(work.movement());
                     }
@@ -221,6 +227,10 @@ impl Job for Family {
             return Progress::Drained;
         }
         Progress::Finished(state.fault.clone().map_or(Ok(()), Err))
+    }
+
+    fn follow(&self, moment: &Moment) {
+        self.moment.get_or_init(|| moment.clone());
     }
 
     fn cancel(&self) {

@@ -9,6 +9,7 @@ mod queues;
 mod tests;
 mod threads;
 
+use std::mem;
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -16,9 +17,11 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use smallvec::SmallVec;
+use warplift_check::{Checker, Moment};
 
 use self::queues::Queues;
 use self::threads::{Crew, spin_until};
+use crate::checking::checker;
 use crate::exec::{Progress, Worker};
 use crate::{Error, FaultKind, Id, KernelFault, Ordering, Result};
 
@@ -33,6 +36,9 @@ pub(crate) trait Job: Send + Sync {
     }
 
     fn work(&self, worker: &mut Worker) -> Progress;
+
+    /// Takes its place among the streams, as it is queued in a checked process.
+    fn follow(&self, _moment: &Moment) {}
 
     /// Makes the calls of `work` end soon.
     fn cancel(&self) {}
@@ -50,11 +56,35 @@ pub(crate) enum Action {
     Turn(Arc<Fence>),
 }
 
+impl Action {
+    fn follow(&mut self, checker: &'static Checker, moment: &Moment) {
+        match self {
+            Action::Mark => {}
+            Action::Job(job) => job.follow(moment),
+            Action::Host(call) => {
+                let (inner, moment) = (mem::replace(call, Box::new(|| ())), moment.clone());
+                *call = Box::new(move || checker.run_host_function(&moment, inner));
+            }
+            Action::Turn(turn) => _ = turn.moment.get_or_init(|| moment.clone()),
+        }
+    }
+}
+
+/// Runs a wait of the program's. Only during one can the checker tell that kernels wait in vain.
+fn as_host<R>(wait: impl FnOnce() -> R) -> R {
+    match checker() {
+        Some(checker) => checker.while_host_waits(wait),
+        None => wait(),
+    }
+}
+
 /// The end of a task.
 #[derive(Debug, Default)]
 pub(crate) struct Fence {
     time: OnceLock<Instant>,
     is_awaited: AtomicBool,
+    /// The task's place among the streams, in a checked process.
+    moment: OnceLock<Moment>,
 }
 
 pub(crate) type Fences = SmallVec<[Arc<Fence>; 2]>;
@@ -62,6 +92,15 @@ pub(crate) type Fences = SmallVec<[Arc<Fence>; 2]>;
 impl Fence {
     pub fn is_done(&self) -> bool {
         self.time().is_some()
+    }
+
+    /// The same, for the program to be told. What it queues from then on is after the task.
+    pub fn is_seen_done(&self) -> bool {
+        let is_done = self.is_done();
+        if let Some((moment, checker)) = self.moment.get().zip(checker()).filter(|_| is_done) {
+            checker.reach(moment);
+        }
+        is_done
     }
 
     pub fn time(&self) -> Option<Instant> {
@@ -83,6 +122,9 @@ impl Health {
 #[derive(Clone)]
 pub(crate) struct Lane {
     pub id: Id,
+    pub context: Id,
+    /// The node of a graph that is being queued, which the checker takes to run beside the others.
+    pub branch: Option<u32>,
     pub health: Arc<Health>,
     pub ordering: Ordering,
     /// Lower goes first.
@@ -144,23 +186,32 @@ impl Scheduler {
     }
 
     /// Queues a task behind the stream's earlier ones and behind `after`, and returns its end.
-    pub fn submit(&self, lane: &Lane, action: Action, after: Fences) -> Arc<Fence> {
+    pub fn submit(&self, lane: &Lane, mut action: Action, after: Fences) -> Arc<Fence> {
         let mut state = self.0.state.lock();
         if let Some(halfway) = state.queues.middle_if_longer(lane, MAX_QUEUED_TASKS) {
-            self.0.sleep_until_done(&mut state, &halfway, None);
+            as_host(|| self.0.sleep_until_done(&mut state, &halfway, None));
         }
+        let moment = checker().map(|checker| {
+            let moment =
+                checker.submit(lane.checked(), after.iter().filter_map(|it| it.moment.get()));
+            action.follow(checker, &moment);
+            moment
+        });
         let done = state.queues.push(lane, action, after);
+        if let Some(moment) = moment {
+            done.moment.get_or_init(|| moment);
+        }
         self.0.advance(&mut state);
         done
     }
 
     /// Waits for the stream, and runs `work` on this thread as its next task.
-    pub fn run_in_turn(&self, lane: &Lane, work: impl FnOnce()) {
+    pub fn run_in_turn(&self, lane: &Lane, work: impl FnOnce(Option<&Moment>)) {
         let turn = Arc::new(Fence::default());
         self.submit(lane, Action::Turn(turn.clone()), Fences::new());
-        self.wait(&[turn]);
+        self.wait(std::slice::from_ref(&turn));
         if lane.health.check().is_ok() {
-            work();
+            work(turn.moment.get());
         }
         let mut state = self.0.state.lock();
         state.queues.end_outside_task(lane);
@@ -178,11 +229,14 @@ impl Scheduler {
 
     pub fn wait(&self, fences: &[Arc<Fence>]) {
         if !spin_until(|| fences.iter().all(|fence| fence.is_done())) {
-            let mut state = self.0.state.lock();
-            for fence in fences {
-                self.0.sleep_until_done(&mut state, fence, None);
-            }
+            as_host(|| {
+                let mut state = self.0.state.lock();
+                for fence in fences {
+                    self.0.sleep_until_done(&mut state, fence, None);
+                }
+            });
         }
+        fences.iter().for_each(|fence| _ = fence.is_seen_done());
     }
 
     /// Lets the tasks run for `grace`, again and again while `is_worth_waiting`, and then cancels

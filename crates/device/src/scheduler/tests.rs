@@ -30,7 +30,14 @@ impl Bench {
     }
 
     fn lane(&self, ordering: Ordering) -> Lane {
-        Lane { id: Id::fresh(), health: self.health.clone(), ordering, priority: 0 }
+        Lane {
+            id: Id::fresh(),
+            context: Id(0),
+            branch: None,
+            health: self.health.clone(),
+            ordering,
+            priority: 0,
+        }
     }
 
     fn job(
@@ -134,7 +141,7 @@ fn the_caller_takes_its_turn_in_stream_order() {
     for _ in 0..2 * MAX_QUEUED_TASKS {
         bench.append(&lane, 'a');
     }
-    bench.scheduler.run_in_turn(&lane, || bench.trace.lock().push('b'));
+    bench.scheduler.run_in_turn(&lane, |_| bench.trace.lock().push('b'));
     assert_eq!(bench.finish(), "a".repeat(2 * MAX_QUEUED_TASKS) + "b");
 }
 

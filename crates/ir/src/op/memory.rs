@@ -53,6 +53,13 @@ impl Ordering {
     pub fn is_strong(self) -> bool {
         !matches!(self, Ordering::Weak | Ordering::ReadOnly)
     }
+
+    /// Whether the host may be one of those threads.
+    pub fn reaches_host(self) -> bool {
+        use Ordering::*;
+        const SYS: Scope = Scope::Sys;
+        matches!(self, Volatile | Relaxed(SYS) | Acquire(SYS) | Release(SYS) | AcquireRelease(SYS))
+    }
 }
 
 /// The threads that an ordering applies to.

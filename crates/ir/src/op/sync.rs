@@ -10,6 +10,8 @@ pub struct Barrier {
     pub kind: BarrierKind,
     /// Whether it names how many threads take part. Otherwise all do.
     pub has_count: bool,
+    /// Whether all those threads must reach it at this one instruction, as at `__syncthreads()`.
+    pub is_aligned: bool,
 }
 
 impl Barrier {

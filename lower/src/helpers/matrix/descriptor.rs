@@ -8,10 +8,10 @@ use super::transfer::{ROWS, Row};
 use crate::frame::Window;
 use crate::{BadAccess, Fault, FaultKind};
 
-const ROW_BYTES: usize = size_of::<Row>();
+pub const ROW_BYTES: usize = size_of::<Row>();
 
 /// Memory holds a factor as atoms of eight lines. All sizes are in bytes.
-pub(super) struct Descriptor {
+pub struct Descriptor {
     major: MatrixMajor,
     start: usize,
     /// From an atom to the next along its lines, and to the next across them.
@@ -41,25 +41,31 @@ impl Descriptor {
         }
     }
 
-    /// What a register would hold of a strip of eight rows or columns, at a `step` along `k`.
+    /// Where in shared memory a strip of eight rows or columns is, at a `step` along `k`.
     #[inline(always)]
-    pub fn read(
-        &self,
-        shared: Window,
-        [strip, step]: [usize; 2],
-        at: Location,
-    ) -> Result<Register, Box<Fault>> {
+    pub fn rows(&self, [strip, step]: [usize; 2]) -> [u64; ROWS] {
         let (along, across) = match self.major {
             MatrixMajor::K => (step, strip),
             MatrixMajor::Mn => (strip, step),
         };
         let mask = (1 << self.spread) - 1;
         let atom = self.start + (along >> self.spread) * self.along + across * self.across;
-        let mut rows = [Row::default(); ROWS];
-        for (line, row) in rows.iter_mut().enumerate() {
+        std::array::from_fn(|line| {
             let plain = atom + ((line << self.spread) + (along & mask)) * ROW_BYTES;
-            let address =
-                (plain ^ (((plain >> 7).wrapping_sub(self.phase) & mask) * ROW_BYTES)) as u64;
+            (plain ^ (((plain >> 7).wrapping_sub(self.phase) & mask) * ROW_BYTES)) as u64
+        })
+    }
+
+    /// What a register would hold of such a part.
+    #[inline(always)]
+    pub fn read(
+        &self,
+        shared: Window,
+        part: [usize; 2],
+        at: Location,
+    ) -> Result<Register, Box<Fault>> {
+        let mut rows = [Row::default(); ROWS];
+        for (row, address) in rows.iter_mut().zip(self.rows(part)) {
             if address + ROW_BYTES as u64 > shared.size {
                 return Err(outside(address, at));
             }

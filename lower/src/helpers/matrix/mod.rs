@@ -14,7 +14,10 @@ use super::{Callout, Context, Helper, Operands, Refusal};
 use crate::frame::{Held, Registers};
 use crate::lanes::{FULL, WARP_SIZE};
 use crate::{Fault, FaultKind};
+pub(super) use descriptor::{Descriptor, ROW_BYTES};
 use product::{Multiply, MultiplyShared};
+pub(super) use product::{counts, factor_parts};
+pub(super) use transfer::ROWS;
 use transfer::{Rows, Tile, Transpose};
 
 pub(super) fn callout(op: MatrixOp, operands: Operands, at: Location) -> Callout {

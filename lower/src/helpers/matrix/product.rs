@@ -13,10 +13,24 @@ use crate::helpers::{Context, Operands};
 use crate::lanes::WARP_SIZE;
 
 /// The registers of A, B and C. For a factor in shared memory, those that it would take.
-fn counts(product: &MatrixProduct) -> [usize; 3] {
+pub fn counts(product: &MatrixProduct) -> [usize; 3] {
     use MatrixRole::*;
     [(A, product.a), (B, product.b), (Accumulator, product.c)]
         .map(|(role, ty)| product.registers(role, ty))
+}
+
+/// The strip and the step of each register that a warp of a `wgmma` reads of A, and of B.
+#[inline(always)]
+pub fn factor_parts(
+    product: &MatrixProduct,
+    [a_count, b_count, _]: [usize; 3],
+    warp: usize,
+) -> (impl Iterator<Item = [usize; 2]>, impl Iterator<Item = [usize; 2]>) {
+    const WARPS: usize = 4;
+    let strips = usize::from(product.shape.n) / ROWS;
+    let steps = b_count / strips;
+    let a = (0..a_count).map(move |index| [2 * (warp % WARPS) + index % 2, index / 2]);
+    (a, (0..strips).flat_map(move |strip| (0..steps).map(move |step| [strip, step])))
 }
 
 /// Room for the operands of `wmma.mma` or `mma`, and for those of `wgmma`.
@@ -62,8 +76,6 @@ pub(super) struct MultiplyShared {
 }
 
 impl MultiplyShared {
-    const WARPS: usize = 4;
-
     pub fn new(
         product: MatrixProduct,
         a: Option<MatrixMajor>,
@@ -77,7 +89,9 @@ impl MultiplyShared {
 impl WarpOp for MultiplyShared {
     #[inline(always)]
     fn run(&self, cx: &mut Context<'_>, operands: &Operands) -> Result<(), Box<Fault>> {
-        let Multiply { product, multiplier, counts: [a_count, b_count, c_count] } = &self.inner;
+        let Multiply { product, multiplier, counts: counts @ [a_count, _, c_count] } = &self.inner;
+        let warp = cx.first_thread.index as usize / WARP_SIZE;
+        let (a_parts, b_parts) = factor_parts(product, *counts, warp);
         let shared = window_index(Space::Shared).expect("shared memory is a window");
         let shared = cx.registers.header().windows[shared];
         let registers = &mut cx.registers;
@@ -89,19 +103,15 @@ impl WarpOp for MultiplyShared {
 
         if let Some(major) = self.a {
             let descriptor = Descriptor::new(registers.lane(&a_sources[0], 0), major);
-            let warp = cx.first_thread.index as usize / WARP_SIZE % Self::WARPS;
-            for index in 0..*a_count {
-                a.push(descriptor.read(shared, [2 * warp + index % 2, index / 2], self.at)?);
+            for part in a_parts {
+                a.push(descriptor.read(shared, part, self.at)?);
             }
         } else {
             read(registers, a_sources, product.a, &mut a);
         }
         let descriptor = Descriptor::new(registers.lane(b_source, 0), self.b);
-        let strips = usize::from(product.shape.n) / ROWS;
-        for strip in 0..strips {
-            for step in 0..b_count / strips {
-                b.push(descriptor.read(shared, [strip, step], self.at)?);
-            }
+        for part in b_parts {
+            b.push(descriptor.read(shared, part, self.at)?);
         }
         match registers.lane(uses_c, 0) {
             0 => c.resize(*c_count, Register::default()),

@@ -56,7 +56,7 @@ impl WarpOp for Tile {
 pub(super) type Row = [u8; 16];
 
 /// The rows in a register.
-pub(super) const ROWS: usize = 8;
+pub const ROWS: usize = 8;
 
 /// `ldmatrix` or `stmatrix`.
 pub(super) struct Rows {

@@ -32,7 +32,7 @@ fn commit(cx: &mut Decoder) -> Result<()> {
 fn wait(cx: &mut Decoder) -> Result<()> {
     let pending = cx.literal()? as u32;
     cx.emit(Op::Group(GroupOp::Wait(GroupKind::Product, pending)), &[], &[]);
-    let barrier = Barrier { kind: BarrierKind::Warpgroup, has_count: false };
+    let barrier = Barrier { kind: BarrierKind::Warpgroup, has_count: false, is_aligned: false };
     cx.emit(Op::Barrier(barrier), &[], &[Operand::Immediate(0)]);
     Ok(())
 }

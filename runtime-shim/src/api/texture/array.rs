@@ -37,6 +37,8 @@ fn allocate(call: Call, shapes: &[Shape], is_level: bool) -> Result<Vec<ArrayHan
     let context = call.context()?;
     let bytes = |shape: &Shape| shape.at(0).bytes();
     let mut address = context.allocate(shapes.iter().map(bytes).sum(), MemoryKind::Device)?;
+    // The checker does not see stores to surfaces.
+    warplift_device::checker().inspect(|checker| checker.assume_written(address));
     let enter = |&shape: &Shape| {
         let array = Array { context: context.id(), shape, texels: shape.at(address), is_level };
         address += bytes(&shape);

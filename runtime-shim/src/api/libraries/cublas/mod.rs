@@ -104,6 +104,8 @@ struct AsKernel<'a>(&'a MemoryMap);
 // SAFETY: the map makes that promise to kernels, and routines run as they do.
 unsafe impl Reach for AsKernel<'_> {
     fn contains(&self, address: u64, bytes: u64) -> bool {
+        // The checker does not see what a routine writes.
+        warplift_device::checker().inspect(|checker| checker.assume_written(address));
         self.0.allows(address, bytes, true)
     }
 }
