@@ -98,7 +98,7 @@ pub(crate) struct Recorder<'a> {
     tally: &'a mut Tally,
     local_line: u32,
     /// The record of the bulk copy or look-up in progress, and the first step of a look-up.
-    copy: u16,
+    copy: Option<u16>,
     first_texel: Option<usize>,
     /// The warps that this run has released, by the rank of their block.
     pub releases: smallvec::SmallVec<[(u32, u32); 2]>,
@@ -117,7 +117,7 @@ impl<'a> Recorder<'a> {
             program,
             tally,
             local_line,
-            copy: 0,
+            copy: None,
             first_texel: None,
             releases: Default::default(),
         }
@@ -166,15 +166,16 @@ impl Sink for Recorder<'_> {
             }
             Event::Copy { instruction } => {
                 let Some(site) = self.site(instruction) else { return };
-                self.copy = site.record;
+                self.copy = Some(site.record);
                 self.first_texel = (site.usage == Usage::Read).then_some(self.tape.steps.len());
                 if self.first_texel.is_some() {
                     self.append(site.record, |steps| steps.push(Step::Lookup { passes: 1 }));
                 }
             }
             Event::Span { address, bytes, writes } => {
+                let Some(record) = self.copy else { return };
                 let (lines, first_texel) = (Sectors::of_span(address, bytes), self.first_texel);
-                self.append(self.copy, |steps| {
+                self.append(record, |steps| {
                     for Sectors { line, mask } in lines {
                         match (first_texel, writes) {
                             (Some(first), _) => add_texel(steps, first, line, mask),
@@ -190,8 +191,9 @@ impl Sink for Recorder<'_> {
                 });
             }
             Event::Signal { mbarrier, bytes } => {
+                let Some(record) = self.copy else { return };
                 let lines = u64::from(bytes).div_ceil(LINE_BYTES) as u16;
-                self.append(self.copy, |steps| {
+                self.append(record, |steps| {
                     steps.push(Step::Signal { object: mbarrier as u32, lines })
                 });
             }

@@ -1,5 +1,6 @@
 //! A multiprocessor: its resident warps, and the cycle-by-cycle issue of their operations.
 
+mod blocks;
 mod effects;
 mod fetch;
 mod pipeline;
@@ -7,9 +8,7 @@ mod policy;
 mod sub_core;
 mod warp;
 
-use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
-use warplift_events::{Execution, Halted, Pause, WARP_SIZE, WarpId};
+use warplift_events::{Execution, Halted, Pause, WARP_SIZE};
 use warplift_gpu::Gpu;
 
 use crate::Launch;
@@ -18,52 +17,15 @@ use crate::memory::Memory;
 use crate::pace::{Interval, Pace};
 use crate::program::{Effect, Program, UNROLLED_TRIPS, Unit};
 use crate::tape::{Recorder, Tape};
+use blocks::Block;
+pub(crate) use blocks::{Message, Place, Seat};
 use fetch::{ConstantCache, InstructionCache, LINE_INSTRUCTIONS};
 use pipeline::MemoryPipeline;
-use sub_core::{Candidate, NEVER, SubCore};
+use sub_core::{NEVER, SubCore};
 use warp::{Wait, Warp};
 
 /// Local memory is given lines from here on, far from those of global memory.
 const FIRST_LOCAL_LINE: u32 = 0xc000_0000;
-
-/// Where a block is resident.
-#[derive(Clone, Copy)]
-pub(crate) struct Place {
-    pub multiprocessor: usize,
-    pub block: usize,
-}
-
-/// The places in which one cluster after another runs.
-pub(crate) struct Seat {
-    pub places: SmallVec<[Place; 1]>,
-    running_blocks: usize,
-    ended: u64,
-    /// When all that has been done to each `mbarrier` so far takes effect.
-    mbarriers: FxHashMap<u32, u64>,
-}
-
-impl Seat {
-    pub fn new(places: impl Iterator<Item = Place>) -> Seat {
-        Seat {
-            places: places.collect(),
-            running_blocks: 0,
-            ended: 0,
-            mbarriers: FxHashMap::default(),
-        }
-    }
-
-    pub fn occupy(&mut self) {
-        self.running_blocks = self.places.len();
-        self.mbarriers.clear();
-    }
-}
-
-/// What a multiprocessor leaves for the simulation to do.
-pub(crate) enum Message {
-    Vacant { seat: u32, since: u64 },
-    Ended { seat: u32, at: u64 },
-    Release { place: Place, warps: u32, at: u64 },
-}
 
 /// Everything outside a multiprocessor.
 pub(crate) struct World<'a> {
@@ -74,13 +36,6 @@ pub(crate) struct World<'a> {
     pub seats: &'a mut [Seat],
     pub mail: &'a mut Vec<Message>,
     pub tally: &'a mut Tally,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Block {
-    running_warps: usize,
-    started: u64,
-    ended: u64,
 }
 
 pub(crate) struct Multiprocessor {
@@ -156,77 +111,6 @@ impl Multiprocessor {
 
     pub fn take_memory_busy(&mut self) -> u64 {
         self.pipeline.passes.take_busy()
-    }
-
-    fn block_warps(&self) -> usize {
-        self.warps.len() / self.blocks.len()
-    }
-
-    /// Warps are dealt in turn, and no two blocks in a row have their first on the same sub-core.
-    fn sub_core_of(&self, warp: usize) -> usize {
-        let (count, sub_cores) = (self.block_warps(), self.sub_cores.len());
-        (warp + if count.is_multiple_of(sub_cores) { warp / count } else { 0 }) % sub_cores
-    }
-
-    pub fn start(
-        &mut self,
-        world: &mut World<'_>,
-        block: usize,
-        first: WarpId,
-        at: u64,
-    ) -> Result<(), Halted> {
-        let (count, interval) =
-            (self.block_warps(), Interval::of(world.gpu.timing.launch.warp_interval));
-        self.blocks[block] = Block { running_warps: count, started: at, ended: at };
-        for (number, warp) in (0..).zip(block * count..(block + 1) * count) {
-            self.warps[warp]
-                .start(WarpId { warp: number, ..first }, self.launcher.take(at, interval));
-            let sub_core = self.sub_core_of(warp);
-            self.sub_cores[sub_core].warps.push(Candidate {
-                ready: NEVER,
-                unit: Unit::Control,
-                warp: warp as u32,
-            });
-            self.wake(world, warp)?;
-        }
-        self.deliver_releases(world)
-    }
-
-    pub fn release(
-        &mut self,
-        world: &mut World<'_>,
-        block: usize,
-        warps: u32,
-        at: u64,
-    ) -> Result<(), Halted> {
-        self.releases.push((block, warps, at));
-        self.deliver_releases(world)
-    }
-
-    fn deliver_releases(&mut self, world: &mut World<'_>) -> Result<(), Halted> {
-        while let Some((block, warps, at)) = self.releases.pop() {
-            let count = self.block_warps();
-            for index in
-                (0..count).filter(|number| warps >> number & 1 != 0).map(|it| block * count + it)
-            {
-                let warp = &mut self.warps[index];
-                warp.tape.pause = Pause::After;
-                warp.wait.at_least(at, Stall::Barrier);
-                if std::mem::take(&mut warp.is_parked) {
-                    self.wake(world, index)?;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Finds the next operation of a warp that had none.
-    fn wake(&mut self, world: &mut World<'_>, warp: usize) -> Result<(), Halted> {
-        let sub_core = self.sub_core_of(warp);
-        let (position, at) =
-            (self.sub_cores[sub_core].position_of(warp), self.warps[warp].wait.until);
-        self.sub_cores[sub_core].next = self.sub_cores[sub_core].next.min(at);
-        self.enter_region(world, sub_core, position, at)
     }
 
     /// Runs the cycles before `end`.
@@ -383,25 +267,5 @@ impl Multiprocessor {
             warp.tape.pause = pause;
         }
         Ok(())
-    }
-
-    fn retire(&mut self, world: &mut World<'_>, index: usize, now: u64) {
-        let (warp, number) = (&self.warps[index], index / self.block_warps());
-        let (block, at) = (
-            &mut self.blocks[number],
-            now.max(warp.accesses_done + u64::from(world.gpu.timing.launch.drain_latency)),
-        );
-        world.tally.warp_cycles += at.saturating_sub(warp.started);
-        (block.running_warps, block.ended) = (block.running_warps - 1, block.ended.max(at));
-        if block.running_warps > 0 {
-            return;
-        }
-        self.active_cycles += block.ended.saturating_sub(block.started.max(self.last_exit));
-        self.last_exit = self.last_exit.max(block.ended);
-        let seat = &mut world.seats[warp.id.seat as usize];
-        (seat.running_blocks, seat.ended) = (seat.running_blocks - 1, seat.ended.max(block.ended));
-        if seat.running_blocks == 0 {
-            world.mail.push(Message::Ended { seat: warp.id.seat, at: seat.ended });
-        }
     }
 }

@@ -1,0 +1,150 @@
+//! The blocks on a multiprocessor: their start, their release from barriers, and their end.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use warplift_events::{Halted, Pause, WarpId};
+
+use super::sub_core::{Candidate, NEVER};
+use super::{Multiprocessor, World};
+use crate::counters::Stall;
+use crate::pace::Interval;
+use crate::program::Unit;
+
+/// Where a block is resident.
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    pub multiprocessor: usize,
+    pub block: usize,
+}
+
+/// The places in which one cluster after another runs.
+pub(crate) struct Seat {
+    pub places: SmallVec<[Place; 1]>,
+    running_blocks: usize,
+    ended: u64,
+    /// When all that has been done to each `mbarrier` so far takes effect.
+    pub(super) mbarriers: FxHashMap<u32, u64>,
+}
+
+impl Seat {
+    pub fn new(places: impl Iterator<Item = Place>) -> Seat {
+        Seat {
+            places: places.collect(),
+            running_blocks: 0,
+            ended: 0,
+            mbarriers: FxHashMap::default(),
+        }
+    }
+
+    pub fn occupy(&mut self) {
+        self.running_blocks = self.places.len();
+        self.mbarriers.clear();
+    }
+}
+
+/// What a multiprocessor leaves for the simulation to do.
+pub(crate) enum Message {
+    Vacant { seat: u32, since: u64 },
+    Ended { seat: u32, at: u64 },
+    Release { place: Place, warps: u32, at: u64 },
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Block {
+    running_warps: usize,
+    started: u64,
+    ended: u64,
+}
+
+impl Multiprocessor {
+    fn block_warps(&self) -> usize {
+        self.warps.len() / self.blocks.len()
+    }
+
+    /// Warps are dealt in turn, and no two blocks in a row have their first on the same sub-core.
+    fn sub_core_of(&self, warp: usize) -> usize {
+        let (count, sub_cores) = (self.block_warps(), self.sub_cores.len());
+        (warp + if count.is_multiple_of(sub_cores) { warp / count } else { 0 }) % sub_cores
+    }
+
+    pub fn start(
+        &mut self,
+        world: &mut World<'_>,
+        block: usize,
+        first: WarpId,
+        at: u64,
+    ) -> Result<(), Halted> {
+        let (count, interval) =
+            (self.block_warps(), Interval::of(world.gpu.timing.launch.warp_interval));
+        self.blocks[block] = Block { running_warps: count, started: at, ended: at };
+        for (number, warp) in (0..).zip(block * count..(block + 1) * count) {
+            self.warps[warp]
+                .start(WarpId { warp: number, ..first }, self.launcher.take(at, interval));
+            let sub_core = self.sub_core_of(warp);
+            self.sub_cores[sub_core].warps.push(Candidate {
+                ready: NEVER,
+                unit: Unit::Control,
+                warp: warp as u32,
+            });
+            self.wake(world, warp)?;
+        }
+        self.deliver_releases(world)
+    }
+
+    pub fn release(
+        &mut self,
+        world: &mut World<'_>,
+        block: usize,
+        warps: u32,
+        at: u64,
+    ) -> Result<(), Halted> {
+        self.releases.push((block, warps, at));
+        self.deliver_releases(world)
+    }
+
+    pub(super) fn deliver_releases(&mut self, world: &mut World<'_>) -> Result<(), Halted> {
+        while let Some((block, warps, at)) = self.releases.pop() {
+            let count = self.block_warps();
+            for index in
+                (0..count).filter(|number| warps >> number & 1 != 0).map(|it| block * count + it)
+            {
+                let warp = &mut self.warps[index];
+                warp.tape.pause = Pause::After;
+                warp.wait.at_least(at, Stall::Barrier);
+                if std::mem::take(&mut warp.is_parked) {
+                    self.wake(world, index)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Finds the next operation of a warp that had none.
+    fn wake(&mut self, world: &mut World<'_>, warp: usize) -> Result<(), Halted> {
+        let sub_core = self.sub_core_of(warp);
+        let (position, at) =
+            (self.sub_cores[sub_core].position_of(warp), self.warps[warp].wait.until);
+        self.sub_cores[sub_core].next = self.sub_cores[sub_core].next.min(at);
+        self.enter_region(world, sub_core, position, at)
+    }
+
+    pub(super) fn retire(&mut self, world: &mut World<'_>, index: usize, now: u64) {
+        let (warp, number) = (&self.warps[index], index / self.block_warps());
+        let (block, at) = (
+            &mut self.blocks[number],
+            now.max(warp.accesses_done + u64::from(world.gpu.timing.launch.drain_latency)),
+        );
+        world.tally.warp_cycles += at.saturating_sub(warp.started);
+        (block.running_warps, block.ended) = (block.running_warps - 1, block.ended.max(at));
+        if block.running_warps > 0 {
+            return;
+        }
+        self.active_cycles += block.ended.saturating_sub(block.started.max(self.last_exit));
+        self.last_exit = self.last_exit.max(block.ended);
+        let seat = &mut world.seats[warp.id.seat as usize];
+        (seat.running_blocks, seat.ended) = (seat.running_blocks - 1, seat.ended.max(block.ended));
+        if seat.running_blocks == 0 {
+            world.mail.push(Message::Ended { seat: warp.id.seat, at: seat.ended });
+        }
+    }
+}
