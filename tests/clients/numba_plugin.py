@@ -21,8 +21,8 @@ def pytest_addoption(parser):
 
 
 def junit_name(item):
-    path, *classes, name = item.nodeid.split("::")
-    module = re.sub(r"^.*tests/|\.py$", "", path).replace(os.sep, ".")
+    _, *classes, name = item.nodeid.split("::")
+    module = re.sub(r"^.*tests/|\.py$", "", str(item.path)).replace(os.sep, ".")
     return f"{'.'.join([module, *classes])}::{name}"
 
 

@@ -22,7 +22,7 @@ pypi() {
 conda() {
   local home=$target/clients/torch-$1
   [ -x "$home/bin/pip" ] || CONDA_OVERRIDE_CUDA=12.9 micromamba create --quiet --yes \
-    --prefix "$home" --channel conda-forge "pytorch=$1=$2*" numpy pip >&2
+    --prefix "$home" --channel conda-forge "pytorch=$1=$2*" cuda-cudart-dev numpy pip >&2
   "$home/bin/pip" install --quiet transformers==4.57.1 expecttest >&2
   echo "$home/bin/python"
 }
@@ -52,8 +52,8 @@ for part in "$@"; do
       ;;
     models)
       python=$(conda 2.5.1 cuda126)
-      check warplift run -- "$python" torch_models.py
-      check warplift run --timing --launches 0..200 -- "$python" torch_models.py distilgpt2
+      PATH=$(dirname "$python"):$PATH check warplift run -- "$python" torch_models.py
+      check warplift run --timing -- "$python" torch_models.py distilgpt2
       ;;
     operators)
       # The operators that need a missing library make the launcher's own status 125.

@@ -41,18 +41,31 @@ def resnet18():
     start = transformers.ResNetForImageClassification(config).train()
     images, labels = torch.randn(4, 3, 64, 64), torch.randint(0, 1000, (4,))
 
-    def step(device):
-        model = copy.deepcopy(start).to(device)
+    def step(device, dtype):
+        model = copy.deepcopy(start).to(device, dtype)
         optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
-        loss = F.cross_entropy(model(images.to(device)).logits, labels.to(device))
+        loss = F.cross_entropy(model(images.to(device, dtype)).logits, labels.to(device))
         loss.backward()
         optimizer.step()
         return loss.item(), {name: value.cpu() for name, value in model.state_dict().items()}
 
-    want, _, got, _ = (
-        timed(f"{device}, {run} run", step, device) for device in ["cpu", "cuda"] for run in RUNS
-    )
-    torch.testing.assert_close(got, want, rtol=1e-3, atol=1e-4)
+    def error(got, want):
+        """The distance between two steps, as a share of the second's length."""
+        before = start.state_dict()
+        names = [name for name, _ in start.named_parameters()]
+        apart = sum((got[name] - want[name]).square().sum() for name in names)
+        return (apart / sum((want[name] - before[name]).square().sum() for name in names)).sqrt()
+
+    # In float32 a rounding can put a ReLU's input on its other side, which changes all the
+    # gradients before it. So the weights are compared in float64, and in float32 the loss.
+    exact = step("cpu", torch.float64)
+    torch.testing.assert_close(step("cuda", torch.float64), exact, rtol=1e-9, atol=1e-9)
+    for device in ["cpu", "cuda"]:
+        for run in RUNS:
+            loss, weights = timed(f"{device}, {run} run", step, device, torch.float32)
+        print(f"     {device}: float32's step is {error(weights, exact[1]):.1e} from float64's")
+        torch.testing.assert_close(loss, exact[0], rtol=1e-5, atol=0)
+        assert error(weights, exact[1]) < 0.02
 
 
 def compiled():
