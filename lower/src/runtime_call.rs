@@ -63,6 +63,7 @@ runtime_calls! {
     GetLastError(0),
     GetParameterBuffer(2),
     GetParameterBufferV2(8),
+    GraphSetConditional(2),
     LaunchDevice(10),
     LaunchDeviceV2(2),
     Malloc(2),

@@ -8,6 +8,8 @@ use std::{fmt, slice};
 
 use crate::error::{Result, ensure, invalid};
 
+const ADDRESS_SPACE_BYTES: usize = 1 << 47;
+
 /// A pointer to one or more values that the call reads.
 #[repr(transparent)]
 pub(crate) struct In<T>(*const T);
@@ -59,6 +61,8 @@ impl<T> In<T> {
             return Ok(&[]);
         }
         ensure(!self.is_null() && self.0.is_aligned(), "an array is null or misaligned")?;
+        let is_possible = length.saturating_mul(size_of::<T>()) < ADDRESS_SPACE_BYTES;
+        ensure(is_possible, "an array is longer than memory")?;
         // SAFETY: the caller promises that many readable values.
         Ok(unsafe { slice::from_raw_parts(self.0, length) })
     }

@@ -10,11 +10,20 @@ use warplift_gpu::Gpu;
 
 use crate::error::{Error, Result, Volume};
 use crate::status::Status;
-use crate::{console, contexts, failure, process};
+use crate::{console, contexts, failure, process, takeover};
 
 thread_local! {
     /// What `cudaGetLastError` will return.
     pub(crate) static LAST_ERROR: Cell<Status> = const { Cell::new(Status::SUCCESS) };
+
+    static IS_IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs a function of the program's that may not call CUDA.
+pub(crate) fn as_callback(function: impl FnOnce()) {
+    let was_in_one = IS_IN_CALLBACK.replace(true);
+    function();
+    IS_IN_CALLBACK.set(was_in_one);
 }
 
 /// Which library an entry point belongs to.
@@ -65,9 +74,20 @@ impl Call {
         Call { name, api, default_stream }
     }
 
+    /// A forked child may find any lock held, and a callback could wait for itself. So both get
+    /// only the calls that take no lock.
+    fn check_caller(self) -> Result {
+        const LOCK_FREE: [&str; 3] = ["GetError", "GetVersion", "CallConfiguration"];
+        let in_callback = Error::new(Status::NOT_PERMITTED, "a host function cannot call CUDA");
+        let allowed = if IS_IN_CALLBACK.get() { Err(in_callback) } else { Ok(()) };
+        allowed.and(process::check_not_forked()).or_else(|error| {
+            LOCK_FREE.iter().any(|part| self.name.contains(part)).then_some(()).ok_or(error)
+        })
+    }
+
     pub fn devices(self) -> Result<&'static [Arc<Device>]> {
         match self.api {
-            Api::Runtime => process::start(),
+            Api::Runtime => takeover::check_runtime_release().and_then(|()| process::start()),
             Api::Driver => process::started(),
         }
     }
@@ -116,7 +136,7 @@ pub(crate) fn api_call(
 ) -> Status {
     let traced = || {
         console::start_log();
-        let result = body(call);
+        let result = call.check_caller().and_then(|()| body(call));
         match &result {
             Ok(()) => tracing::trace!("{}", describe(call, arguments)),
             Err(Error { status, reason, .. }) => {

@@ -74,6 +74,7 @@ impl From<device::Error> for Error {
             NotFound(_) => Status::NOT_FOUND,
             NotReady => Status::NOT_READY,
             CooperativeLaunchTooLarge { .. } => Status::COOPERATIVE_LAUNCH_TOO_LARGE,
+            TooFewRegisters { .. } => Status::LAUNCH_OUT_OF_RESOURCES,
             InvalidClusterSize(_) => Status::INVALID_CLUSTER_SIZE,
             Capture(error) => status_of_capture(*error),
             Mismatch(_) => Status::GRAPH_UPDATE_FAILURE,

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::ffi::{c_int, c_void};
 use std::fmt::Display;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, PoisonError};
@@ -44,6 +44,10 @@ pub(crate) fn report(message: &dyn Display) {
 
 fn tell_launcher(line: &str) -> io::Result<()> {
     let Some(path) = env::var_os(FAILURE_FILE) else { return Ok(()) };
+    // If the launcher has gone, its number may be another process's by now.
+    if !fs::read_link(&path)?.to_string_lossy().contains("/warplift-run-") {
+        return Ok(());
+    }
     File::options().append(true).open(path)?.write_all(line.as_bytes())
 }
 

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::marker::PhantomData;
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use warplift_device::Id;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, invalid};
 use crate::status::Status;
 
 /// Far from anything that is mapped, because one argument may hold a handle or a host address.
@@ -108,5 +108,35 @@ impl<T: Clone> Table<T> {
 
     fn refuse(&self) -> Error {
         Error::new(self.refusal, "the handle is null, stale or of another kind")
+    }
+}
+
+/// The objects of one kind that the program holds by counted references.
+pub(crate) struct References<T>(Mutex<BTreeMap<Id, (T, u64)>>);
+
+impl<T: Clone> References<T> {
+    pub const fn new() -> Self {
+        References(Mutex::new(BTreeMap::new()))
+    }
+
+    pub fn add(&self, id: Id, object: T, count: u64) -> Handle<T> {
+        self.0.lock().entry(id).or_insert((object, 0)).1 += count;
+        Handle::of(id)
+    }
+
+    pub fn get(&self, handle: Handle<T>) -> Result<T> {
+        let object = self.0.lock().get(&handle.id()).map(|(object, _)| object.clone());
+        object.ok_or(invalid("the handle is null, stale or of another kind"))
+    }
+
+    pub fn release(&self, handle: Handle<T>, count: u64) -> Result {
+        let mut all = self.0.lock();
+        let held = all.get_mut(&handle.id()).map(|(_, held)| held).filter(|held| **held >= count);
+        let held = held.ok_or(invalid("the program has fewer references to the object"))?;
+        *held -= count;
+        if *held == 0 {
+            all.remove(&handle.id());
+        }
+        Ok(())
     }
 }

@@ -11,6 +11,7 @@ use warplift_options::{GPU, Given, Options};
 
 use crate::console::{CONSOLE, warn};
 use crate::error::{Error, Result, Volume};
+use crate::interrupt;
 use crate::status::Status;
 use crate::takeover::clients;
 use crate::{checking, contexts, failure};
@@ -25,10 +26,7 @@ static IS_FORKED: AtomicBool = AtomicBool::new(false);
 
 /// The devices, which are started if they have not been.
 pub(crate) fn start() -> Result<&'static [Arc<Device>]> {
-    if IS_FORKED.load(Ordering::Relaxed) {
-        let reason = "CUDA cannot be used in a child that was forked after its parent used it";
-        return Err(Error::new(Status::NOT_INITIALIZED, reason).at(Volume::Warning));
-    }
+    check_not_forked()?;
     let devices = DEVICES.get_or_init(|| {
         let options = options()?;
         checking::start();
@@ -48,6 +46,9 @@ pub(crate) fn start() -> Result<&'static [Arc<Device>]> {
             libc::pthread_atfork(None, None, Some(note_fork));
             libc::atexit(wind_down);
         }
+        if let Err(error) = interrupt::watch(devices[0].clone()) {
+            warn(&format_args!("Ctrl-C will not stop an endless kernel: {error}"));
+        }
         Ok(devices)
     });
     devices.as_deref().map_err(Error::clone)
@@ -59,6 +60,15 @@ pub(crate) fn started() -> Result<&'static [Arc<Device>]> {
         .get()
         .ok_or_else(|| Error::new(Status::NOT_INITIALIZED, "cuInit has not been called"))?;
     start()
+}
+
+pub(crate) fn check_not_forked() -> Result {
+    let reason = "CUDA cannot be used in a child that was forked after its parent used it";
+    if is_forked() {
+        Err(Error::new(Status::NOT_INITIALIZED, reason).at(Volume::Warning))
+    } else {
+        Ok(())
+    }
 }
 
 pub(crate) fn is_forked() -> bool {

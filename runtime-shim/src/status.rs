@@ -32,8 +32,10 @@ impl Status {
     pub const UNSUPPORTED_PTX_VERSION: Status = Status(222);
     pub const INVALID_SOURCE: Status = Status(300);
     pub const FILE_NOT_FOUND: Status = Status(301);
+    pub const OPERATING_SYSTEM: Status = Status(304);
     pub const INVALID_HANDLE: Status = Status(400);
     pub const ILLEGAL_STATE: Status = Status(401);
+    pub const LOSSY_QUERY: Status = Status(402);
     pub const NOT_FOUND: Status = Status(500);
     pub const NOT_READY: Status = Status(600);
     pub const ILLEGAL_ADDRESS: Status = Status(700);

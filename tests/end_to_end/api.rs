@@ -52,6 +52,26 @@ fn stale_and_foreign_handles_are_errors() {
 }
 
 #[test]
+fn callbacks_and_inner_graphs_refuse_misuse_as_a_gpu_does() {
+    scene("callbacks").finish().succeeds_with(
+        "wait in a host function cudaErrorNotPermitted\n\
+         captured callback cudaErrorStreamCaptureUnsupported\n\
+         end of capture cudaErrorStreamCaptureInvalidated\n\
+         destroy a node's graph cudaErrorInvalidValue\n",
+    );
+}
+
+#[test]
+fn virtual_memory_needs_no_context() {
+    scene("mapping-with-no-context").finish().succeeds_with("0\n");
+}
+
+#[test]
+fn a_pointer_is_imported_only_through_its_own_pool() {
+    scene("pointer-of-another-pool").finish().succeeds_with("import cudaErrorInvalidValue\n");
+}
+
+#[test]
 fn the_launch_calls_of_old_toolkits_work() {
     scene("old-launch")
         .finish()
@@ -77,7 +97,10 @@ fn an_unsupported_function_names_itself_once() {
 #[test]
 fn the_log_shows_calls_with_their_arguments_and_launches_with_their_shapes() {
     let logged = scene("old-launch").env("WARPLIFT_LOG", "trace").finish();
-    logged.says("cudaMallocManaged(out: 0x").says("launch _Z3addPii<<<[2, 1, 1], [3, 1, 1], 0>>>");
+    logged
+        .says("cudaMallocManaged(out: 0x")
+        .says("launch _Z3addPii<<<[2, 1, 1], [3, 1, 1], 0>>>(u64 0x")
+        .says(", u32 5)");
 }
 
 #[test]

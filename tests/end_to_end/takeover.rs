@@ -87,6 +87,16 @@ fn a_function_of_a_later_runtime_is_refused_by_name() {
 }
 
 #[test]
+fn the_runtime_of_cuda_11_is_refused_by_name() {
+    let program = build("old_runtime.c", "-cudart none");
+    run(program)
+        .finish()
+        .has_status(FAILED)
+        .prints("801\n")
+        .says_once("old_runtime holds the runtime of CUDA 11");
+}
+
+#[test]
 fn a_program_that_makes_no_cuda_call_gains_no_thread() {
     run("grep").args(["Threads", "/proc/self/status"]).finish().succeeds_with("Threads:\t1\n");
 }

@@ -28,6 +28,7 @@ pub fn variables() -> Result<Vec<Variable>> {
 
     let mut variables = vec![("LD_PRELOAD", preload), ("LD_LIBRARY_PATH", search)];
     variables.extend(clients::variables(&shim)?);
+    variables.push(("ASAN_OPTIONS", sanitizer_options()));
     let mut path = list("PATH", b":");
     if let Some(bin) = toolkit::installed_bin()
         && !path.is_empty()
@@ -38,6 +39,16 @@ pub fn variables() -> Result<Vec<Variable>> {
         variables.push(("PATH", joined));
     }
     Ok(variables)
+}
+
+/// The shim tells AddressSanitizer the same, but is not asked if the program has defaults of its own.
+fn sanitizer_options() -> OsString {
+    const ANY_ORDER: &str = "verify_asan_link_order=0";
+    let given = env::var_os("ASAN_OPTIONS").unwrap_or_default();
+    if given.as_bytes().starts_with(ANY_ORDER.as_bytes()) {
+        return given;
+    }
+    [ANY_ORDER.into(), given].join(OsStr::new(":"))
 }
 
 /// `warplift env`: prints the variables for a POSIX shell to evaluate.

@@ -1,8 +1,6 @@
 //! The owner of allocations, modules and limits, and the extent of a fault.
 
 use std::collections::hash_map::Entry;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
@@ -10,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use crate::checking::tell;
 use crate::error::ensure;
-use crate::exec::Machine;
+use crate::exec::{Machine, Output};
 use crate::memory::Grant;
 use crate::scheduler::Health;
 use crate::{
@@ -51,7 +49,6 @@ pub struct Context {
     modules: Mutex<FxHashMap<Id, Arc<Module>>>,
     /// By the id of each context whose memory its kernels may use.
     peers: Mutex<FxHashMap<Id, Grant>>,
-    has_printed: AtomicBool,
     pub(crate) health: Arc<Health>,
     pub(crate) machine: Arc<Machine>,
 }
@@ -66,12 +63,12 @@ impl Context {
             limits: Mutex::new(DEFAULT_LIMITS),
             modules: Mutex::default(),
             peers: Mutex::default(),
-            has_printed: AtomicBool::new(false),
             health: Arc::default(),
             machine: Arc::new(Machine::new(
                 device.memory().clone(),
                 device.threads.get(),
                 device.tier,
+                Output::new(device.console.print, DEFAULT_LIMITS[Limit::PrintfBuffer as usize]),
             )),
         })
     }
@@ -107,11 +104,7 @@ impl Context {
 
     /// Hands what kernels have printed to the console.
     pub fn flush_output(&self) {
-        let output = self.machine.take_output();
-        if !output.is_empty() {
-            self.has_printed.store(true, Relaxed);
-            (self.device.console.print)(&output);
-        }
+        self.machine.output.flush();
     }
 
     /// What every synchronisation ends with.
@@ -135,7 +128,7 @@ impl Context {
         self.device.captures.check_uncapturable_call()?;
         self.wait_until_idle()?;
         tell(|checker| checker.free(address));
-        if memory.free_if_of_graph(address)? { Ok(()) } else { memory.free(address) }
+        memory.free_if_of_graph(address)?.map_or_else(|| memory.free(address), |_| Ok(()))
     }
 
     /// Lets kernels use `bytes` of the program's own memory.
@@ -155,12 +148,6 @@ impl Context {
         ensure(allocation.start == address, "the address is not where the range starts")?;
         self.wait_until_idle()?;
         self.device.memory().free(address)
-    }
-
-    /// Removes whole mappings, once the work that may use them has ended.
-    pub fn unmap(&self, address: u64, bytes: u64) -> Result<()> {
-        self.wait_until_idle()?;
-        self.device.memory().unmap_physical(address, bytes)
     }
 
     /// Lets other processes map the allocation at `address`.
@@ -207,7 +194,7 @@ impl Context {
             Limit::Stack => ensure(value <= MAX_STACK_BYTES, "a stack holds at most 512 KiB")?,
             Limit::Heap => ensure(self.machine.resize_heap(value), "a kernel has used the heap")?,
             Limit::PrintfBuffer => {
-                ensure(!self.has_printed.load(Relaxed), "a kernel has printed already")?
+                ensure(self.machine.output.resize(value), "a kernel has printed already")?
             }
             Limit::L2FetchGranularity => ensure(value <= 128, "L2 fetches at most 128 bytes")?,
             _ => {}

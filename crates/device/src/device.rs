@@ -18,7 +18,7 @@ use crate::{KernelFault, Memory, Pool, Result, Timeline};
 pub struct Console {
     /// Called on a worker thread with the first fault of each context.
     pub fault: fn(&KernelFault),
-    /// Called at synchronisation with what kernels have printed.
+    /// Called with what kernels have printed, at synchronisation or when their buffer is full.
     pub print: fn(&[u8]),
     /// Gives kernels the name and the description of a `cudaError_t`.
     pub word_status: fn(i32) -> [&'static CStr; 2],
@@ -113,6 +113,12 @@ impl Device {
         if let Some(timeline) = &self.timeline {
             tell(timeline, self.id());
         }
+    }
+
+    /// Gives the work that is queued on any device `grace` to end, and then fails the contexts
+    /// that are busy. Returns whether it ended by itself.
+    pub fn interrupt(&self, grace: Duration) -> bool {
+        self.scheduler.cancel_after(grace, || false, "the work was interrupted")
     }
 
     /// Gives every device's work `grace` to end, so that its faults are heard, and then cancels it.

@@ -48,6 +48,14 @@ pub enum Error {
         /// The blocks that fit.
         resident: u32,
     },
+    /// A block needs more registers than a multiprocessor has.
+    #[error("{threads} threads of {registers} registers each do not fit on a multiprocessor")]
+    TooFewRegisters {
+        /// The threads of the block.
+        threads: u32,
+        /// The registers of each.
+        registers: u32,
+    },
     /// A cluster is too large, or does not divide the grid.
     #[error("{0}")]
     InvalidClusterSize(&'static str),

@@ -14,7 +14,7 @@ use crate::exec::{Grid, Launch, Progress, Worker};
 use crate::runtime::Family;
 use crate::scheduler::Job;
 use crate::timeline::{Parentage, Ticket};
-use crate::{Context, Error, Function, Limit, Result};
+use crate::{Context, Error, Function, Limit, Result, params};
 
 /// The threads and shared memory that a launch asks for.
 #[derive(Clone, Copy, Debug)]
@@ -65,7 +65,7 @@ impl KernelLaunch {
         ensure(is_within(grid, max_grid), "a side of the grid is zero or too long")?;
         let threads = block_threads(gpu, block)?;
         ensure(
-            threads <= function.max_threads(gpu),
+            threads <= function.thread_bound(gpu),
             "the block is past the kernel's launch bounds",
         )?;
         let required = declared.bounds.required_threads;
@@ -76,6 +76,9 @@ impl KernelLaunch {
 
         let per_multiprocessor =
             function.blocks_per_multiprocessor(gpu, threads, dynamic_shared_bytes)?;
+        if per_multiprocessor == 0 && threads > function.max_threads(gpu) {
+            return Err(Error::TooFewRegisters { threads, registers: function.registers() });
+        }
         let resident_blocks = per_multiprocessor * gpu.limit(MultiprocessorCount);
         let blocks = volume(grid);
         if shape.is_cooperative && blocks > resident_blocks.into() {
@@ -85,6 +88,11 @@ impl KernelLaunch {
             function.check_cluster(gpu, grid, cluster)?;
         }
         Ok(KernelLaunch { function, shape, cluster, params, resident_blocks })
+    }
+
+    pub(crate) fn reshaped(&self, shape: Shape) -> Result<KernelLaunch> {
+        let context = self.function.live_context()?;
+        KernelLaunch::new(context.device().gpu(), self.function.clone(), shape, self.params.clone())
     }
 
     /// The kernel.
@@ -130,7 +138,7 @@ impl KernelLaunch {
         tracing::info!(
             "launch {}<<<{grid:?}, {block:?}, {dynamic_shared_bytes}>>>({})",
             function.declaration().name,
-            describe_params(function.declaration(), &params),
+            params::describe(function.declaration(), &params),
         );
         let mut kernel = function.kernel()?.with_stack(context.limit(Limit::Stack) as u32)?;
         if checker().is_some() {
@@ -176,15 +184,6 @@ pub(crate) fn volume(sides: [u32; 3]) -> u64 {
 
 fn is_within(sides: [u32; 3], limits: [u32; 3]) -> bool {
     sides.into_iter().zip(limits).all(|(side, limit)| (1..=limit).contains(&side))
-}
-
-/// Each parameter as one little-endian number in hexadecimal.
-fn describe_params(kernel: &warplift_ir::Function, params: &[u8]) -> String {
-    let describe = |range: std::ops::Range<u64>| {
-        let bytes = params[range.start as usize..range.end as usize].iter().rev();
-        format!("0x{}", bytes.map(|byte| format!("{byte:02x}")).collect::<String>())
-    };
-    kernel.param_ranges().map(describe).collect::<Vec<_>>().join(", ")
 }
 
 struct GridJob {

@@ -15,6 +15,7 @@ mod id;
 mod launch;
 mod library_call;
 mod memory;
+mod params;
 mod runtime;
 mod scheduler;
 mod shared_event;
@@ -32,14 +33,18 @@ pub use device::{Console, Device, DeviceId};
 pub use error::{CodeError, Error, PeerError, Result};
 pub use event::{Event, Timing};
 pub use exec::{Caches, FaultKind, KernelFault, Simulator, TimedGrid};
-pub use graph::{CaptureError, CaptureInfo, CaptureMode, Edge, Executable, Graph, Mismatch, Node};
+pub use graph::{
+    CaptureError, CaptureInfo, CaptureMode, Condition, Conditional, Control, Edge, EdgeLabel,
+    Executable, Graph, Keepsake, Mismatch, Node, Relaunch,
+};
 pub use id::Id;
 pub use launch::{KernelLaunch, Shape, block_threads};
 pub use library_call::LibraryCall;
 pub use memory::{
-    Allocation, ExportedMemory, GraphMemory, Holder, MAPPING_GRANULE_BYTES, Mapping, Memory,
-    MemoryKind, PhysicalMemory, Pool, PoolUsage, Rights,
+    Allocation, ExportedMemory, GraphMemory, GraphUsage, Holder, MAPPING_GRANULE_BYTES, Mapping,
+    Memory, MemoryKind, PhysicalMemory, Pool, PoolName, PoolUsage, Rights, Traits,
 };
+pub use scheduler::leave_signals_to_the_program;
 pub use shared_file::SharedFile;
 pub use stream::{Ordering, Stream};
 pub use textures::Textures;

@@ -1,7 +1,7 @@
 //! Memory that has no name, which can be mapped twice or by another process.
 
-use std::fs::File;
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::fs::{self, File};
+use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::os::unix::fs::MetadataExt;
 use std::process;
 
@@ -14,6 +14,16 @@ pub(crate) fn create(bytes: u64) -> Result<File> {
     // SAFETY: a descriptor that is not negative is new, and no one else's.
     let file = (descriptor >= 0).then(|| unsafe { File::from_raw_fd(descriptor) });
     file.filter(|file| file.set_len(bytes).is_ok()).ok_or(Error::OutOfMemory(bytes))
+}
+
+/// Opens again a file of [`create`]'s that the program has a descriptor of, and gives its size.
+pub(crate) fn reopen(descriptor: RawFd) -> Result<(File, u64)> {
+    let path = format!("/proc/self/fd/{descriptor}");
+    let is_ours =
+        fs::read_link(&path).is_ok_and(|it| it.as_os_str() == "/memfd:warplift (deleted)");
+    let file = is_ours.then(|| File::options().read(true).write(true).open(&path).ok()).flatten();
+    let sized = file.and_then(|file| file.metadata().ok().map(|about| (file, about.len())));
+    sized.ok_or(Error::InvalidValue("the descriptor is not one that warplift exported"))
 }
 
 /// How another process finds such a file. Linux lets only the same user's processes follow it.
@@ -39,7 +49,7 @@ impl SharedFile {
         }
         let path = format!("/proc/{}/fd/{}", self.process, self.descriptor);
         let is_same =
-            std::fs::metadata(&path).is_ok_and(|it| it.ino() == self.inode && it.len() >= bytes);
+            fs::metadata(&path).is_ok_and(|it| it.ino() == self.inode && it.len() >= bytes);
         let file = is_same.then(|| File::options().read(true).write(true).open(&path).ok());
         file.flatten().ok_or(Error::InvalidValue("the handle is blank, stale or another user's"))
     }

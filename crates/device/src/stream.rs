@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use warplift_check::{Checker, Moment};
 
 use crate::checking::{checker, judged_job, tell};
@@ -14,8 +15,7 @@ use crate::scheduler::{Action, Fence, Fences, Lane, Scheduler};
 use crate::timeline::{Issuer, Movement};
 use crate::work::job;
 use crate::{
-    Context, Error, Event, GraphMemory, Id, KernelLaunch, MemoryKind, Node, Pool, Result, Transfer,
-    Work,
+    Context, Error, Event, Holder, Id, KernelLaunch, MemoryKind, Node, Pool, Result, Transfer, Work,
 };
 
 /// A pageable source up to this size is set aside, so that its copy need not wait for the stream.
@@ -121,8 +121,10 @@ impl Stream {
             Work::Copy(copy) if copy.kinds() != (DEVICE, DEVICE) => {
                 self.move_in_turn(copy.movement(), |moment| copy.run(moment))
             }
-            Work::Copy(copy) if self.leaves_device(copy) => Stream::exclusive(self.context.clone())
-                .move_in_turn(copy.movement(), |moment| copy.run(moment)),
+            Work::Copy(copy) if self.leaves_context(copy) => {
+                Stream::exclusive(self.context.clone())
+                    .move_in_turn(copy.movement(), |moment| copy.run(moment))
+            }
             Work::Fill(fill) if fill.kind() != DEVICE => {
                 self.move_in_turn(fill.movement(), |moment| fill.run(moment))
             }
@@ -130,11 +132,14 @@ impl Stream {
         }
     }
 
-    /// CUDA orders a copy between devices with all the work of both.
-    fn leaves_device(&self, copy: &Transfer) -> bool {
+    /// CUDA orders a copy between contexts, and so between devices, with all the work of both.
+    fn leaves_context(&self, copy: &Transfer) -> bool {
         let (device, (to, from, _)) = (self.context.device(), copy.geometry());
         let mut ends = [to, from].into_iter().filter_map(|end| device.memory().find(end.address));
-        ends.any(|end| end.device != device.id())
+        ends.any(|end| {
+            let is_anothers = end.holder == Holder::Program && end.context != self.context.id();
+            is_anothers || end.device != device.id()
+        })
     }
 
     /// Succeeds if all its work has ended.
@@ -164,7 +169,7 @@ impl Stream {
         self.scheduler().submit(&self.lane, Action::Job(job), Fences::new());
     }
 
-    fn note_allocation(&self, range: Range<u64>) {
+    pub(crate) fn note_allocation(&self, range: Range<u64>) {
         self.tell_in_turn(move |checker, moment| checker.allocate_in_stream(moment, range.clone()));
     }
 
@@ -176,7 +181,7 @@ impl Stream {
             self.note_allocation(address..address + bytes);
             return Ok(address);
         }
-        let allocated = memory.allocate_for_graph(context, bytes)?;
+        let allocated = memory.allocate_for_graph(context, bytes, &pool.peers())?;
         self.captures().add(&self.lane, || Ok(Node::Allocate(allocated.clone())))?;
         Ok(allocated.range().start)
     }
@@ -190,73 +195,23 @@ impl Stream {
         if self.captures().add(&self.lane, || Node::freeing(memory, address))? {
             return Ok(());
         }
-        let is_of_graph = memory.free_if_of_graph(address)?;
+        let of_graph = memory.free_if_of_graph(address)?;
         self.tell_in_turn(move |checker, moment| checker.free_in_stream(moment, address));
-        if is_of_graph {
+        if let Some(of_graph) = of_graph {
+            self.keep(of_graph);
             return Ok(());
         }
         memory.free_after(address, device.default_pool(), self.id(), self.mark(None))
     }
 
-    /// Queues or captures the nodes of a graph's launch, behind `after`, and returns its end.
-    ///
-    /// In a checked process, `parents` has the positions of those that each node depends on.
-    pub(crate) fn submit_nodes(
-        &self,
-        nodes: Vec<Node>,
-        parents: &[Vec<usize>],
-        after: Option<Arc<Fence>>,
-    ) -> Result<Option<Arc<Fence>>> {
-        if self.capture().is_some() {
-            for node in nodes {
-                self.captures().add(&self.lane, || Ok(node))?;
-            }
-            return Ok(after);
-        }
-        self.captures().check_stream_use(&self.lane)?;
-        self.context.device().on_timeline(|timeline, device| timeline.add_graph_launch(device));
-        let (start, mut allocated, mut ends) = (self.mark(after), Vec::new(), Fences::new());
-        for (position, node) in nodes.into_iter().enumerate() {
-            let Some(parents) = parents.get(position) else {
-                self.submit_node(node, &mut allocated)?;
-                continue;
-            };
-            let mut branch = self.clone();
-            branch.lane.branch = Some(position as u32);
-            let before =
-                parents.iter().map(|&parent| &ends[parent]).chain([&start]).cloned().collect();
-            self.scheduler().submit(&branch.lane, Action::Mark, before);
-            branch.submit_node(node, &mut allocated)?;
-            ends.push(branch.mark(None));
-        }
-        if !allocated.is_empty() {
-            // The graph may be destroyed while this launch still uses its memory.
-            let hold = job(move || _ = &allocated);
-            self.scheduler().submit(&self.lane, Action::Job(hold), Fences::new());
-        }
-        Ok(Some(self.scheduler().submit(&self.lane, Action::Mark, ends)))
+    /// Drops `value` once the work that is queued so far has ended, outside the scheduler's lock.
+    pub(crate) fn keep(&self, value: impl Send + 'static) {
+        let value = Mutex::new(Some(value));
+        let release = job(move || drop(value.lock().take()));
+        self.scheduler().submit(&self.lane, Action::Job(release), Fences::new());
     }
 
-    fn submit_node(&self, node: Node, allocated: &mut Vec<Arc<GraphMemory>>) -> Result<()> {
-        match node {
-            // A graph's kernels may be on several devices.
-            Node::Work(Work::Kernel(launch)) => {
-                let context = launch.function().live_context()?;
-                self.launch(launch, &context, Issuer::Device)?;
-            }
-            Node::Work(Work::Record(event)) => self.record(&event),
-            Node::Work(work) => self.enqueue(work, Issuer::Device)?,
-            Node::Allocate(memory) => {
-                self.note_allocation(memory.range());
-                allocated.push_mut(memory).bring_to_life();
-            }
-            Node::Free(address) => self.free(address)?,
-            Node::Empty | Node::Child(_) => {}
-        }
-        Ok(())
-    }
-
-    fn enqueue(&self, work: Work, issuer: Issuer) -> Result<()> {
+    pub(crate) fn enqueue(&self, work: Work, issuer: Issuer) -> Result<()> {
         self.context
             .device()
             .on_timeline(|timeline, device| timeline.add_work(device, &work, issuer));
@@ -266,8 +221,8 @@ impl Stream {
                 let memory = self.context.device().memory().map().clone();
                 Action::Job(Arc::new(LibraryJob::new(call, memory)))
             }
-            Work::Copy(copy) => Action::Job(judged_job(move |moment| copy.run(moment))),
-            Work::Fill(fill) => Action::Job(judged_job(move |moment| fill.run(moment))),
+            Work::Copy(copy) => Action::Job(copy.into_job()),
+            Work::Fill(fill) => Action::Job(fill.into_job()),
             Work::Write(word, value) => Action::Job(word.write_job(value)),
             Work::WaitUntil(word, how, value) => Action::Job(word.wait_job(how, value)),
             Work::Host(function) => {
@@ -287,7 +242,12 @@ impl Stream {
         Ok(())
     }
 
-    fn launch(&self, launch: KernelLaunch, context: &Arc<Context>, issuer: Issuer) -> Result<()> {
+    pub(crate) fn launch(
+        &self,
+        launch: KernelLaunch,
+        context: &Arc<Context>,
+        issuer: Issuer,
+    ) -> Result<()> {
         let function = launch.function().clone();
         let queue = |ticket| {
             let job = Action::Job(launch.into_job(context, ticket)?);
@@ -303,7 +263,7 @@ impl Stream {
         }
     }
 
-    fn record(&self, event: &Event) {
+    pub(crate) fn record(&self, event: &Event) {
         if let Some(announce) = event.begin_shared_recording() {
             self.scheduler().submit(&self.lane, Action::Job(announce), Fences::new());
         }
@@ -322,11 +282,11 @@ impl Stream {
         self.context.after_waiting()
     }
 
-    fn mark(&self, after: Option<Arc<Fence>>) -> Arc<Fence> {
+    pub(crate) fn mark(&self, after: Option<Arc<Fence>>) -> Arc<Fence> {
         self.scheduler().submit(&self.lane, Action::Mark, after.into_iter().collect())
     }
 
-    fn scheduler(&self) -> &Scheduler {
+    pub(crate) fn scheduler(&self) -> &Scheduler {
         &self.context.device().scheduler
     }
 

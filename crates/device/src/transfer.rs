@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use warplift_check::Moment;
 
-use crate::checking::{checker, tell};
+use crate::checking::{checker, judged_job, tell};
 use crate::error::ensure;
+use crate::scheduler::Job;
 use crate::timeline::{Movement, Route};
-use crate::{Error, Memory, MemoryKind, Result};
+use crate::{Error, Memory, MemoryKind, Result, Rights};
 
 /// The size of a box of bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -115,6 +116,16 @@ impl Pitched {
     }
 }
 
+/// Fails if a box that has been checked starts or ends in a read-only mapping.
+fn check_writable(memory: &Memory, to: Pitched, extent: Extent) -> Result<()> {
+    if extent.is_empty() {
+        return Ok(());
+    }
+    let last = to.offset([extent.width, extent.height, extent.depth].map(|side| side - 1))?;
+    let is_writable = |end: Pitched| memory.rights_to(end.address) != Rights::Read;
+    ensure(is_writable(to) && is_writable(last), "the destination is mapped read-only")
+}
+
 /// What the program says that one end of a copy is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Side {
@@ -150,6 +161,7 @@ impl Transfer {
     ) -> Result<Transfer> {
         let kinds =
             (to.classify(memory, extent, to_side)?, from.classify(memory, extent, from_side)?);
+        check_writable(memory, to, extent)?;
         Ok(Transfer { to, from, extent, kinds, _staging: None })
     }
 
@@ -178,6 +190,10 @@ impl Transfer {
         let packed = Pitched { address: staging.as_mut_ptr() as u64, pitch, rows };
         Transfer { to: packed, ..self.clone() }.run(None);
         Transfer { from: packed, _staging: Some(Arc::new(staging)), ..self }
+    }
+
+    pub(crate) fn into_job(self) -> Arc<dyn Job> {
+        judged_job(move |moment| self.run(moment))
     }
 
     pub(crate) fn run(&self, moment: Option<&Moment>) {
@@ -215,6 +231,7 @@ impl Fill {
         ensure((to.address | pitch).is_multiple_of(element), "the elements are misaligned")?;
         let in_bytes = Extent { width: extent.width.saturating_mul(element), ..extent };
         let kind = to.classify(memory, in_bytes, Side::Device)?;
+        check_writable(memory, to, in_bytes)?;
         Ok(Fill { to, extent, value, element_bytes, kind })
     }
 
@@ -232,6 +249,10 @@ impl Fill {
         let route = if is_on_host { Route::PinnedDownload } else { Route::DeviceFill };
         let width = self.extent.width.saturating_mul(self.element_bytes.into());
         self.to.movement(route, Extent { width, ..self.extent })
+    }
+
+    pub(crate) fn into_job(self) -> Arc<dyn Job> {
+        judged_job(move |moment| self.run(moment))
     }
 
     pub(crate) fn run(&self, moment: Option<&Moment>) {

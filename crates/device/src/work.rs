@@ -1,6 +1,7 @@
 //! The things that a stream can be asked to do.
 
 use std::any::Any;
+use std::iter;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 
@@ -39,6 +40,16 @@ pub enum Work {
     Write(Word, u64),
     /// Waits until a word compares so with a value.
     WaitUntil(Word, Comparison, u64),
+}
+
+/// One operation can stand where a list of them is wanted.
+impl IntoIterator for Work {
+    type Item = Work;
+    type IntoIter = iter::Once<Work>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        iter::once(self)
+    }
 }
 
 /// An aligned integer in memory that the device can reach.

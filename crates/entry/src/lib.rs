@@ -1,11 +1,13 @@
-//! The attribute that turns a function of `runtime-shim` into CUDA entry points.
+//! The attributes that turn a function of `runtime-shim` into CUDA entry points.
+
+mod forms;
 
 mod stand_in;
 
 use proc_macro::TokenStream;
 use quote::{format_ident, quote};
 use syn::punctuated::Punctuated;
-use syn::{FnArg, Ident, ItemFn, LitStr, Token, parse_macro_input};
+use syn::{FnArg, Ident, ItemFn, LitStr, MetaList, Pat, Token, Type, parse_macro_input};
 
 /// Exports a function under each of the given names, and lists them in `exports::IMPLEMENTED`.
 ///
@@ -22,13 +24,7 @@ pub fn entry(names: TokenStream, item: TokenStream) -> TokenStream {
     let body = &function.sig.ident;
     let is_wrapped = function.sig.abi.is_none();
 
-    let (arguments, types): (Vec<_>, Vec<_>) = (function.sig.inputs.iter())
-        .skip(usize::from(is_wrapped))
-        .filter_map(|input| match input {
-            FnArg::Typed(typed) => Some((&typed.pat, &typed.ty)),
-            FnArg::Receiver(_) => None,
-        })
-        .unzip();
+    let (arguments, types) = arguments_of(&function, usize::from(is_wrapped));
 
     let exports = with_per_thread_forms(names.into_iter().collect()).into_iter().map(|name| {
         let text = name.to_string();
@@ -72,6 +68,37 @@ pub fn stand_in(names: TokenStream, item: TokenStream) -> TokenStream {
     let names = parse_macro_input!(names with Punctuated::<LitStr, Token![,]>::parse_terminated);
     let patterns: Vec<_> = names.iter().map(LitStr::value).collect();
     stand_in::exports(&patterns, &parse_macro_input!(item as ItemFn))
+}
+
+/// Exports a function that describes some work, once for each way that CUDA has to ask for it.
+///
+/// The function takes a `Call` and then the C arguments that all the ways share. Each of these
+/// lists names, whose functions do this with its result:
+///
+/// - `now(..)` does it in the default stream;
+/// - `queued(..)` queues it in the stream that is their last argument;
+/// - `add(..)` adds it to a graph as a node;
+/// - `set(..)` puts it in the place of a node, and `set_in(..)` does so in an instantiated graph.
+#[proc_macro_attribute]
+pub fn work(forms: TokenStream, item: TokenStream) -> TokenStream {
+    let forms = parse_macro_input!(forms with Punctuated::<MetaList, Token![,]>::parse_terminated);
+    let function = parse_macro_input!(item as ItemFn);
+    let entries = forms.iter().map(|form| forms::entry(form, &function));
+    quote! {
+        #[allow(clippy::too_many_arguments, reason = "CUDA fixes the signature")]
+        #function
+        #(#entries)*
+    }
+    .into()
+}
+
+/// The names and types of a function's arguments, less the first few.
+fn arguments_of(function: &ItemFn, skipped: usize) -> (Vec<&Pat>, Vec<&Type>) {
+    let typed = function.sig.inputs.iter().skip(skipped).filter_map(|input| match input {
+        FnArg::Typed(typed) => Some((&*typed.pat, &*typed.ty)),
+        FnArg::Receiver(_) => None,
+    });
+    typed.unzip()
 }
 
 fn with_per_thread_forms(mut names: Vec<Ident>) -> Vec<Ident> {

@@ -4,6 +4,7 @@ use goblin::elf::Elf;
 
 use crate::entry::{Entry, field, within_limit};
 use crate::error::Error;
+use crate::{RegisterCounts, registers_in_cubin};
 
 /// The size of the header from which [`total_size`] reads.
 pub const HEADER_BYTES: usize = 16;
@@ -89,6 +90,12 @@ impl<'a> Fatbin<'a> {
             .filter_map(|symbol| cubin.strtab.get_at(symbol.st_name))
             .map(str::to_owned)
             .collect())
+    }
+
+    /// The registers of its kernels, if it has machine code for exactly this architecture.
+    pub fn registers_for(&self, architecture: u32) -> Option<RegisterCounts> {
+        let own = self.entries.iter().filter(|entry| entry.is_machine_code_for(architecture));
+        registers_in_cubin(&own.max_by_key(|entry| entry.target())?.unpack().ok()?)
     }
 
     fn best_ptx(&self, architecture: u32) -> Result<&Entry<'a>, Error> {

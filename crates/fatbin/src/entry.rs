@@ -109,6 +109,10 @@ impl<'a> Entry<'a> {
         self.kind == Kind::Cubin
     }
 
+    pub(crate) fn is_machine_code_for(&self, device: u32) -> bool {
+        self.is_machine_code() && self.target.architecture == device
+    }
+
     pub(crate) fn is_ptx_for(&self, device: u32) -> bool {
         let Target { architecture, reach } = self.target;
         self.kind == Kind::Ptx

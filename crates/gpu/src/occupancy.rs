@@ -27,17 +27,23 @@ impl Gpu {
         let warps = needs.threads.div_ceil(warp_size).max(1);
         let by_threads = self.limit(MaxThreadsPerMultiprocessor) / warp_size / warps;
 
-        // A warp's registers all come from the one sub-core that runs it.
-        let warp_registers =
-            (needs.registers.max(1) * warp_size).next_multiple_of(units.warp_registers.get());
-        let sub_core_registers = self.limit(MaxRegistersPerMultiprocessor) / units.sub_cores;
-        let by_registers = sub_core_registers / warp_registers * units.sub_cores.get() / warps;
+        let by_registers = self.threads_with_registers(needs.registers) / warp_size / warps;
 
         let shared_bytes = (needs.shared_bytes as u32 + self.limit(ReservedSharedMemoryPerBlock))
             .next_multiple_of(units.shared_bytes.get());
         let by_shared = self.limit(MaxSharedMemoryPerMultiprocessor) / shared_bytes.max(1);
 
         by_threads.min(by_registers).min(by_shared).min(self.limit(MaxBlocksPerMultiprocessor))
+    }
+
+    /// How many threads one multiprocessor has registers for, if each needs this many.
+    pub fn threads_with_registers(&self, registers: u32) -> u32 {
+        let (units, warp_size) = (self.allocation, self.limit(Attribute::WarpSize));
+        // A warp's registers all come from the one sub-core that runs it.
+        let of_warp =
+            registers.max(1).saturating_mul(warp_size).div_ceil(units.warp_registers.get());
+        let of_sub_core = self.limit(Attribute::MaxRegistersPerMultiprocessor) / units.sub_cores;
+        of_sub_core / units.warp_registers / of_warp * units.sub_cores.get() * warp_size
     }
 
     /// The largest block size up to `max_threads` that keeps the most threads resident, and its

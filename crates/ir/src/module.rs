@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::{Body, Diagnostic, DiagnosticKind, FunctionId, Location, Op, Space, Symbol};
+use crate::{Body, Diagnostic, DiagnosticKind, FunctionId, Location, Op, Space, Symbol, Type};
 
 /// A module whose function bodies are produced on demand.
 pub trait Program: Send + Sync {
@@ -100,6 +100,8 @@ pub struct Variable {
     pub name: String,
     /// Where it lives.
     pub space: Space,
+    /// Its type, or that of its elements.
+    pub ty: Type,
     /// Its size in bytes: zero for an array with no stated length.
     pub size: u64,
     /// Its alignment in bytes, a power of two.

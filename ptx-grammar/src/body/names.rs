@@ -194,7 +194,7 @@ impl<'a> Names<'a> {
                 let (ty, variable) = (self.ty(first), VariableId::new(self.body.variables.len()));
                 let (name, align) = (name.text.to_owned(), ty.bytes() * lanes);
                 let size = align.into();
-                self.body.variables.push(Variable { name, space: Space::Param, size, align });
+                self.body.variables.push(Variable { name, space: Space::Param, ty, size, align });
                 self.staged.push(Staged { first, ty, lanes, variable });
                 Ok((Slot::Variable(variable), size))
             }

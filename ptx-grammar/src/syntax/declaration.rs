@@ -97,7 +97,7 @@ impl Shape {
     }
 
     pub fn variable(self, name: impl Into<String>, space: Space) -> Variable {
-        Variable { name: name.into(), space, size: self.size, align: self.align }
+        Variable { name: name.into(), space, ty: self.ty, size: self.size, align: self.align }
     }
 }
 

@@ -42,6 +42,13 @@ pub(super) fn transfer(
     Ok(Work::Copy(unsafe { Transfer::new(memory, to, from, extent) }?))
 }
 
+#[work(
+    now(cudaMemcpy),
+    queued(cudaMemcpyAsync),
+    add(cudaGraphAddMemcpyNode1D),
+    set(cudaGraphMemcpyNodeSetParams1D),
+    set_in(cudaGraphExecMemcpyNodeSetParams1D)
+)]
 pub(super) fn linear(
     call: Call,
     to: Address,
@@ -58,88 +65,27 @@ pub(super) fn linear(
     )
 }
 
-#[entry(cudaMemcpy, ptds)]
-fn copy(call: Call, to: Address, from: Address, bytes: u64, direction: Direction) -> Result {
-    call.perform(linear(call, to, from, bytes, direction)?)
+#[work(now(cuMemcpy), queued(cuMemcpyAsync))]
+fn inferred(call: Call, to: Address, from: Address, bytes: u64) -> Result<Work> {
+    linear(call, to, from, bytes, Direction::INFERRED)
 }
 
-#[entry(cudaMemcpyAsync, ptsz)]
-fn copy_async(
-    call: Call,
-    to: Address,
-    from: Address,
-    bytes: u64,
-    direction: Direction,
-    stream: StreamHandle,
-) -> Result {
-    call.submit(stream, linear(call, to, from, bytes, direction)?)
+#[work(now(cuMemcpyHtoD_v2), queued(cuMemcpyHtoDAsync_v2))]
+fn to_device(call: Call, to: Address, from: Address, bytes: u64) -> Result<Work> {
+    linear(call, to, from, bytes, Direction::TO_DEVICE)
 }
 
-#[entry(cuMemcpy, ptds)]
-fn inferred(call: Call, to: Address, from: Address, bytes: u64) -> Result {
-    copy(call, to, from, bytes, Direction::INFERRED)
+#[work(now(cuMemcpyDtoH_v2), queued(cuMemcpyDtoHAsync_v2))]
+fn to_host(call: Call, to: Address, from: Address, bytes: u64) -> Result<Work> {
+    linear(call, to, from, bytes, Direction::TO_HOST)
 }
 
-#[entry(cuMemcpyAsync, ptsz)]
-fn inferred_async(
-    call: Call,
-    to: Address,
-    from: Address,
-    bytes: u64,
-    stream: StreamHandle,
-) -> Result {
-    copy_async(call, to, from, bytes, Direction::INFERRED, stream)
+#[work(now(cuMemcpyDtoD_v2), queued(cuMemcpyDtoDAsync_v2))]
+fn on_device(call: Call, to: Address, from: Address, bytes: u64) -> Result<Work> {
+    linear(call, to, from, bytes, Direction::ON_DEVICE)
 }
 
-#[entry(cuMemcpyHtoD_v2, ptds)]
-fn to_device(call: Call, to: Address, from: Address, bytes: u64) -> Result {
-    copy(call, to, from, bytes, Direction::TO_DEVICE)
-}
-
-#[entry(cuMemcpyHtoDAsync_v2, ptsz)]
-fn to_device_async(
-    call: Call,
-    to: Address,
-    from: Address,
-    bytes: u64,
-    stream: StreamHandle,
-) -> Result {
-    copy_async(call, to, from, bytes, Direction::TO_DEVICE, stream)
-}
-
-#[entry(cuMemcpyDtoH_v2, ptds)]
-fn to_host(call: Call, to: Address, from: Address, bytes: u64) -> Result {
-    copy(call, to, from, bytes, Direction::TO_HOST)
-}
-
-#[entry(cuMemcpyDtoHAsync_v2, ptsz)]
-fn to_host_async(
-    call: Call,
-    to: Address,
-    from: Address,
-    bytes: u64,
-    stream: StreamHandle,
-) -> Result {
-    copy_async(call, to, from, bytes, Direction::TO_HOST, stream)
-}
-
-#[entry(cuMemcpyDtoD_v2, ptds)]
-fn on_device(call: Call, to: Address, from: Address, bytes: u64) -> Result {
-    copy(call, to, from, bytes, Direction::ON_DEVICE)
-}
-
-#[entry(cuMemcpyDtoDAsync_v2, ptsz)]
-fn on_device_async(
-    call: Call,
-    to: Address,
-    from: Address,
-    bytes: u64,
-    stream: StreamHandle,
-) -> Result {
-    copy_async(call, to, from, bytes, Direction::ON_DEVICE, stream)
-}
-
-#[entry(cudaMemcpyPeer)]
+#[work(now(cudaMemcpyPeer), queued(cudaMemcpyPeerAsync))]
 fn between_devices(
     call: Call,
     to: Address,
@@ -147,27 +93,12 @@ fn between_devices(
     from: Address,
     from_device: Ordinal,
     bytes: u64,
-) -> Result {
+) -> Result<Work> {
     call.device_at(to_device).and(call.device_at(from_device))?;
     on_device(call, to, from, bytes)
 }
 
-#[entry(cudaMemcpyPeerAsync)]
-fn between_devices_async(
-    call: Call,
-    to: Address,
-    to_device: Ordinal,
-    from: Address,
-    from_device: Ordinal,
-    bytes: u64,
-    stream: StreamHandle,
-) -> Result {
-    call.device_at(to_device).and(call.device_at(from_device))?;
-    on_device_async(call, to, from, bytes, stream)
-}
-
-/// It is ordered with the work of both contexts, which waiting for both ensures.
-#[entry(cuMemcpyPeer, ptds)]
+#[work(now(cuMemcpyPeer), queued(cuMemcpyPeerAsync))]
 fn between_contexts(
     call: Call,
     to: Address,
@@ -175,26 +106,9 @@ fn between_contexts(
     from: Address,
     from_context: ContextHandle,
     bytes: u64,
-) -> Result {
-    for context in [to_context, from_context] {
-        SLOTS.get(context)?.context()?.synchronize()?;
-    }
-    on_device(call, to, from, bytes)?;
-    Ok(call.stream(Handle::NULL)?.synchronize()?)
-}
-
-#[entry(cuMemcpyPeerAsync, ptsz)]
-fn between_contexts_async(
-    call: Call,
-    to: Address,
-    to_context: ContextHandle,
-    from: Address,
-    from_context: ContextHandle,
-    bytes: u64,
-    stream: StreamHandle,
-) -> Result {
+) -> Result<Work> {
     SLOTS.get(to_context).and(SLOTS.get(from_context))?;
-    on_device_async(call, to, from, bytes, stream)
+    on_device(call, to, from, bytes)
 }
 
 /// `cudaMemcpyAttributes` and `CUmemcpyAttributes`.
@@ -222,9 +136,7 @@ fn batch(
     let orders = || attributes.array(attribute_count).map(|all| all.iter().map(|a| a.source_order));
     ensure(orders()?.all(|order| (1..=3).contains(&order)), "there is no such source order")?;
     let copies = (0..count).map(|i| linear(call, to[i], from[i], sizes[i], Direction::INFERRED));
-    for copy in copies.collect::<Result<Vec<_>>>()? {
-        call.submit(stream, copy)?;
-    }
+    call.submit(stream, copies.collect::<Result<Vec<_>>>()?)?;
     if orders()?.any(|order| order == READ_DURING_CALL) {
         call.stream(stream)?.synchronize()?;
     }

@@ -4,7 +4,6 @@ use warplift_device::{Extent, Pitched, Side, Transfer, Work};
 
 use super::copy::{Direction, transfer};
 use super::prelude::*;
-use super::stream::StreamHandle;
 use super::texture::{ARRAYS, ArrayHandle};
 
 /// `cudaExtent`.
@@ -52,8 +51,8 @@ fn runtime_box(
     transfer(call, (to, to_side), (from, from_side), extent)
 }
 
-#[entry(cudaMemcpy2D, ptds)]
-fn copy_plane(
+#[work(now(cudaMemcpy2D), queued(cudaMemcpy2DAsync))]
+fn plane(
     call: Call,
     to: Address,
     to_pitch: u64,
@@ -62,25 +61,9 @@ fn copy_plane(
     width: u64,
     height: u64,
     direction: Direction,
-) -> Result {
+) -> Result<Work> {
     let (to, from) = (Pitched::plane(to.0, to_pitch), Pitched::plane(from.0, from_pitch));
-    call.perform(runtime_box(call, to, from, Extent::plane(width, height), direction)?)
-}
-
-#[entry(cudaMemcpy2DAsync, ptsz)]
-fn copy_plane_async(
-    call: Call,
-    to: Address,
-    to_pitch: u64,
-    from: Address,
-    from_pitch: u64,
-    width: u64,
-    height: u64,
-    direction: Direction,
-    stream: StreamHandle,
-) -> Result {
-    let (to, from) = (Pitched::plane(to.0, to_pitch), Pitched::plane(from.0, from_pitch));
-    call.submit(stream, runtime_box(call, to, from, Extent::plane(width, height), direction)?)
+    runtime_box(call, to, from, Extent::plane(width, height), direction)
 }
 
 /// One end of the runtime's copy of a box.
@@ -130,7 +113,7 @@ pub(super) struct RuntimeBox {
 }
 
 impl RuntimeBox {
-    pub fn work(self, call: Call) -> Result<Work> {
+    fn work(self, call: Call) -> Result<Work> {
         let RuntimeBox { from, to, extent, direction } = self;
         let sizes = (to.texel_bytes()?, from.texel_bytes()?);
         let Some(bytes) = sizes.0.or(sizes.1) else {
@@ -160,14 +143,20 @@ impl RuntimeBox {
     }
 }
 
-#[entry(cudaMemcpy3D, ptds)]
-fn copy_box(call: Call, copy: In<RuntimeBox>) -> Result {
-    call.perform(copy.get()?.work(call)?)
-}
-
-#[entry(cudaMemcpy3DAsync, ptsz)]
-fn copy_box_async(call: Call, copy: In<RuntimeBox>, stream: StreamHandle) -> Result {
-    call.submit(stream, copy.get()?.work(call)?)
+/// The driver's forms for peers differ only in naming a context where the others have a reserved
+/// field, and those for graphs in a last argument that names one. It changes nothing here.
+#[work(
+    now(cudaMemcpy3D, cuMemcpy3D_v2, cuMemcpy3DPeer),
+    queued(cudaMemcpy3DAsync, cuMemcpy3DAsync_v2, cuMemcpy3DPeerAsync),
+    add(cudaGraphAddMemcpyNode, cuGraphAddMemcpyNode),
+    set(cudaGraphMemcpyNodeSetParams, cuGraphMemcpyNodeSetParams),
+    set_in(cudaGraphExecMemcpyNodeSetParams, cuGraphExecMemcpyNodeSetParams)
+)]
+pub(super) fn any_box(call: Call, copy: In<Untyped>) -> Result<Work> {
+    match call.api {
+        Api::Runtime => copy.cast::<RuntimeBox>().get()?.work(call),
+        Api::Driver => copy.cast::<DriverBox>().get()?.work(call),
+    }
 }
 
 /// `cudaMemcpy3DPeerParms`.
@@ -181,22 +170,11 @@ struct PeerBox {
     extent: CudaExtent,
 }
 
-impl PeerBox {
-    fn work(self, call: Call) -> Result<Work> {
-        let PeerBox { from, from_device, to, to_device, extent } = self;
-        call.device_at(from_device).and(call.device_at(to_device))?;
-        RuntimeBox { from, to, extent, direction: Direction::ON_DEVICE }.work(call)
-    }
-}
-
-#[entry(cudaMemcpy3DPeer, ptds)]
-fn copy_peer_box(call: Call, copy: In<PeerBox>) -> Result {
-    call.perform(copy.get()?.work(call)?)
-}
-
-#[entry(cudaMemcpy3DPeerAsync, ptsz)]
-fn copy_peer_box_async(call: Call, copy: In<PeerBox>, stream: StreamHandle) -> Result {
-    call.submit(stream, copy.get()?.work(call)?)
+#[work(now(cudaMemcpy3DPeer), queued(cudaMemcpy3DPeerAsync))]
+fn peer_box(call: Call, copy: In<PeerBox>) -> Result<Work> {
+    let PeerBox { from, from_device, to, to_device, extent } = copy.get()?;
+    call.device_at(from_device).and(call.device_at(to_device))?;
+    RuntimeBox { from, to, extent, direction: Direction::ON_DEVICE }.work(call)
 }
 
 /// How the driver names the memory at one end of a copy.
@@ -210,6 +188,8 @@ struct DriverMemory {
 }
 
 impl DriverMemory {
+    const UNIFIED: u32 = 4;
+
     fn start(
         self,
         pitch: u64,
@@ -220,11 +200,10 @@ impl DriverMemory {
         const HOST: u32 = 1;
         const DEVICE: u32 = 2;
         const ARRAY: u32 = 3;
-        const UNIFIED: u32 = 4;
         let (Address(address), side) = match self.kind {
             HOST => (self.host, Side::Any),
             DEVICE => (self.device, Side::Device),
-            UNIFIED => (self.device, Side::Any),
+            DriverMemory::UNIFIED => (self.device, Side::Any),
             ARRAY => return Ok((ARRAYS.get(self.array)?.start(position, extent)?, Side::Device)),
             _ => return Err(invalid("there is no such type of memory")),
         };
@@ -251,22 +230,12 @@ struct DriverPlane {
     height: u64,
 }
 
-impl DriverPlane {
-    fn work(self, call: Call) -> Result<Work> {
-        let extent = Extent::plane(self.width, self.height);
-        let start = |end: DriverPlaneEnd| end.memory.start(end.pitch, 0, [end.x, end.y, 0], extent);
-        transfer(call, start(self.to)?, start(self.from)?, extent)
-    }
-}
-
-#[entry(cuMemcpy2D_v2, cuMemcpy2DUnaligned_v2, ptds)]
-fn driver_copy_plane(call: Call, copy: In<DriverPlane>) -> Result {
-    call.perform(copy.get()?.work(call)?)
-}
-
-#[entry(cuMemcpy2DAsync_v2, ptsz)]
-fn driver_copy_plane_async(call: Call, copy: In<DriverPlane>, stream: StreamHandle) -> Result {
-    call.submit(stream, copy.get()?.work(call)?)
+#[work(now(cuMemcpy2D_v2, cuMemcpy2DUnaligned_v2), queued(cuMemcpy2DAsync_v2))]
+fn driver_plane(call: Call, copy: In<DriverPlane>) -> Result<Work> {
+    let DriverPlane { from, to, width, height } = copy.get()?;
+    let extent = Extent::plane(width, height);
+    let start = |end: DriverPlaneEnd| end.memory.start(end.pitch, 0, [end.x, end.y, 0], extent);
+    transfer(call, start(to)?, start(from)?, extent)
 }
 
 #[derive(Clone, Copy)]
@@ -290,20 +259,28 @@ pub(super) struct DriverBox {
 }
 
 impl DriverBox {
-    pub fn work(self, call: Call) -> Result<Work> {
+    fn work(self, call: Call) -> Result<Work> {
         let extent = self.extent.into();
         let start = |end: DriverBoxEnd| end.memory.start(end.pitch, end.rows, end.position, extent);
         transfer(call, start(self.to)?, start(self.from)?, extent)
     }
-}
 
-/// The form for peers differs only in naming a context where this has a reserved field.
-#[entry(cuMemcpy3D_v2, cuMemcpy3DPeer, ptds)]
-fn driver_copy_box(call: Call, copy: In<DriverBox>) -> Result {
-    call.perform(copy.get()?.work(call)?)
-}
-
-#[entry(cuMemcpy3DAsync_v2, cuMemcpy3DPeerAsync, ptsz)]
-fn driver_copy_box_async(call: Call, copy: In<DriverBox>, stream: StreamHandle) -> Result {
-    call.submit(stream, copy.get()?.work(call)?)
+    /// Parameters that give the same copy.
+    pub fn describing(copy: &Transfer) -> DriverBox {
+        let (to, from, Extent { width, height, depth }) = copy.geometry();
+        let end = |Pitched { address, pitch, rows }| DriverBoxEnd {
+            position: [0; 3],
+            mipmap_level: 0,
+            memory: DriverMemory {
+                kind: DriverMemory::UNIFIED,
+                host: Address(0),
+                device: Address(address),
+                array: Handle::NULL,
+            },
+            reserved: Address(0),
+            pitch,
+            rows,
+        };
+        DriverBox { from: end(from), to: end(to), extent: CudaExtent { width, height, depth } }
+    }
 }

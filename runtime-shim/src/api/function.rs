@@ -197,6 +197,16 @@ fn prefer_bank_size(call: Call, function: FunctionHandle, size: u32) -> Result {
     call.function(function).and(set_bank_size(call, size))
 }
 
+#[entry(cuFuncLoad)]
+fn load(call: Call, function: FunctionHandle) -> Result {
+    Ok(call.function(function)?.load()?)
+}
+
+#[entry(cuFuncIsLoaded)]
+fn is_loaded(call: Call, out: Out<u32>, function: FunctionHandle) -> Result {
+    out.set(call.function(function)?.is_loaded().into())
+}
+
 #[entry(cudaFuncGetName, cuFuncGetName)]
 fn name(call: Call, out: Out<*const c_char>, function: FunctionHandle) -> Result {
     out.set(call.function(function)?.name().as_ptr())

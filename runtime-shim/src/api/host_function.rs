@@ -4,13 +4,14 @@ use warplift_device::{HostFunction, Work};
 
 use super::prelude::*;
 use super::stream::StreamHandle;
+use crate::call::as_callback;
 
 /// `cudaHostNodeParams`: a function and its argument.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub(super) struct HostCall {
-    function: Option<extern "C" fn(Address)>,
-    data: Address,
+    pub function: Option<extern "C" fn(Address)>,
+    pub data: Address,
 }
 
 impl HostCall {
@@ -23,7 +24,7 @@ impl HostCall {
 impl HostFunction for HostCall {
     fn call(&self, health: warplift_device::Result<()>) {
         if let (Ok(()), Some(function)) = (health, self.function) {
-            function(self.data);
+            as_callback(|| function(self.data));
         }
     }
 }
@@ -40,7 +41,7 @@ struct Callback {
 impl HostFunction for Callback {
     fn call(&self, health: warplift_device::Result<()>) {
         let status = health.map_or_else(|fault| Error::from(fault).status, |()| Status::SUCCESS);
-        (self.function)(self.stream, status, self.data);
+        as_callback(|| (self.function)(self.stream, status, self.data));
     }
 }
 
@@ -64,5 +65,6 @@ fn add_callback(
 ) -> Result {
     known_flags(flags, 0)?;
     let function = function.ok_or(invalid("the function is null"))?;
-    call.submit(stream, Work::Host(Arc::new(Callback { function, stream, data })))
+    // No graph can hold one, so it is never captured.
+    Ok(call.stream(stream)?.perform(Work::Host(Arc::new(Callback { function, stream, data })))?)
 }

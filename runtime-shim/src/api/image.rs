@@ -28,6 +28,11 @@ pub(super) struct Wrapper {
 impl Wrapper {
     const SEPARATELY_COMPILED: u32 = 2;
 
+    /// With separate compilation: the image that has the machine code of the whole program.
+    pub fn linked_image<'call>(self) -> Option<&'call [u8]> {
+        (self.version == Wrapper::SEPARATELY_COMPILED).then(|| at(self.image).ok())?
+    }
+
     /// The images that hold the PTX. Linking leaves none in the image of the whole program.
     pub fn images<'call>(self) -> Result<Vec<&'call [u8]>> {
         ensure(self.magic == WRAPPER_MAGIC, "this is not nvcc's wrapper of a fat binary")?;

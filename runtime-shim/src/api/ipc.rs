@@ -1,6 +1,6 @@
 //! Memory and events that are shared between processes.
 
-use warplift_device::{Event, ExportedMemory, SharedFile};
+use warplift_device::{Event, ExportedMemory, Holder, SharedFile};
 
 use super::event::{EVENTS, EventHandle, event};
 use super::prelude::*;
@@ -8,9 +8,15 @@ use super::prelude::*;
 /// `cudaIpcMemHandle_t` or `cudaIpcEventHandle_t`: 64 bytes that the program passes on as they are.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-struct IpcHandle<T, const SPARE_BYTES: usize> {
-    contents: T,
+pub(super) struct IpcHandle<T, const SPARE_BYTES: usize> {
+    pub contents: T,
     spare: [u8; SPARE_BYTES],
+}
+
+impl<T, const SPARE_BYTES: usize> IpcHandle<T, SPARE_BYTES> {
+    pub fn of(contents: T) -> Self {
+        IpcHandle { contents, spare: [0; _] }
+    }
 }
 
 type MemoryIpcHandle = IpcHandle<ExportedMemory, { 64 - size_of::<ExportedMemory>() }>;
@@ -18,7 +24,9 @@ type EventIpcHandle = IpcHandle<SharedFile, { 64 - size_of::<SharedFile>() }>;
 
 #[entry(cudaIpcGetMemHandle, cuIpcGetMemHandle)]
 fn export_memory(call: Call, out: Out<MemoryIpcHandle>, address: Address) -> Result {
-    out.set_with(|| Ok(IpcHandle { contents: call.context()?.export(address.0)?, spare: [0; _] }))
+    let is_plain = call.memory()?.find(address.0).is_some_and(|it| it.holder == Holder::Program);
+    ensure(is_plain, "only plain device memory has such a handle")?;
+    out.set_with(|| Ok(IpcHandle::of(call.context()?.export(address.0)?)))
 }
 
 #[entry(cudaIpcOpenMemHandle, cuIpcOpenMemHandle, cuIpcOpenMemHandle_v2)]
@@ -35,7 +43,7 @@ fn close_memory(call: Call, address: Address) -> Result {
 
 #[entry(cudaIpcGetEventHandle, cuIpcGetEventHandle)]
 fn export_event(call: Call, out: Out<EventIpcHandle>, handle: EventHandle) -> Result {
-    out.set(IpcHandle { contents: event(call, handle)?.export()?, spare: [0; _] })
+    out.set(IpcHandle::of(event(call, handle)?.export()?))
 }
 
 #[entry(cudaIpcOpenEventHandle, cuIpcOpenEventHandle)]

@@ -184,6 +184,17 @@ impl AttributeValue {
         words[0] = first;
         AttributeValue { words }
     }
+
+    /// Applies it if the attribute is part of a launch's shape, and says whether it is.
+    pub fn reshape(self, which: u32, shape: &mut Shape) -> bool {
+        let [x, y, z, ..] = self.words;
+        match which {
+            attribute::COOPERATIVE => shape.is_cooperative = x != 0,
+            attribute::CLUSTER_SIZE => shape.cluster = Some([x, y, z]).filter(|&it| it != [0; 3]),
+            _ => return false,
+        }
+        true
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -223,10 +234,9 @@ impl Config {
         let mut shape = Shape::new(self.grid.0, self.block.0, shared_bytes);
         let mut events = Vec::new();
         for Attribute { id, value } in self.attributes.array(self.attribute_count as usize)? {
-            let [x, y, z, ..] = value.words;
+            let [x, y, ..] = value.words;
             match *id {
-                COOPERATIVE => shape.is_cooperative = x != 0,
-                CLUSTER_SIZE => shape.cluster = Some([x, y, z]).filter(|&size| size != [0; 3]),
+                _ if value.reshape(*id, &mut shape) => {}
                 PROGRAMMATIC_EVENT | LAUNCH_COMPLETION_EVENT => {
                     events.push(Handle::from_bits(u64::from(y) << 32 | u64::from(x)));
                 }
@@ -277,7 +287,7 @@ fn driver_launch_configured(
     for handle in events {
         works.push(Work::Record(event(call, handle)?));
     }
-    works.into_iter().try_for_each(|work| call.submit(config.stream, work))
+    call.submit(config.stream, works)
 }
 
 /// What stands between `<<<` and `>>>`.

@@ -83,13 +83,19 @@ fn look_up_latest(
 extern "C" fn cuGetExportTable() -> Status {
     std::arch::naked_asm!("mov rdi, [rsp]", "jmp {}", sym refuse_export_table)
 }
-exports::list!(cuGetExportTable, UNSUPPORTED);
+exports::list!(cuGetExportTable, IMPLEMENTED);
 
 extern "C" fn refuse_export_table(return_address: usize) -> Status {
-    api_call(Call::named("cuGetExportTable"), &[], &|_| {
+    api_call(Call::named("cuGetExportTable"), &[], &|call| {
         takeover::export_table_requested(return_address);
-        Err(Error::new(Status::NOT_SUPPORTED, "the export tables are undocumented"))
+        no_export_table(call)
     })
+}
+
+/// The tables are undocumented, so each gets the answer that a GPU gives for an unknown one.
+#[entry(cudaGetExportTable)]
+fn no_export_table(_: Call) -> Result {
+    Err(invalid("warplift has no export tables"))
 }
 
 #[cfg(test)]

@@ -118,6 +118,50 @@ fn prefetch_by_number(
     prefetch(call, start, bytes, Location::numbered(to), 0, stream)
 }
 
+/// Each location is for the ranges from its index up to the next location's.
+#[entry(
+    cudaMemPrefetchBatchAsync,
+    cudaMemDiscardAndPrefetchBatchAsync,
+    cuMemPrefetchBatchAsync,
+    cuMemDiscardAndPrefetchBatchAsync,
+    ptsz
+)]
+fn prefetch_batch(
+    call: Call,
+    starts: In<Address>,
+    sizes: In<u64>,
+    count: usize,
+    locations: In<Location>,
+    first_range_of_each: In<usize>,
+    location_count: usize,
+    flags: u64,
+    stream: StreamHandle,
+) -> Result {
+    discard_batch(call, starts, sizes, count, flags, stream)?;
+    let firsts = first_range_of_each.array(location_count)?;
+    ensure(firsts.first() == Some(&0) && firsts.is_sorted(), "the indices must rise from zero")?;
+    let (starts, sizes) = (starts.array(count)?, sizes.array(count)?);
+    (0..count).try_for_each(|range| {
+        let to = locations.array(location_count)?[firsts.partition_point(|&it| it <= range) - 1];
+        prefetch(call, starts[range], sizes[range], to, 0, stream)
+    })
+}
+
+/// What is discarded may have any contents afterwards, so it may keep those that it has.
+#[entry(cudaMemDiscardBatchAsync, cuMemDiscardBatchAsync, ptsz)]
+fn discard_batch(
+    call: Call,
+    starts: In<Address>,
+    sizes: In<u64>,
+    count: usize,
+    flags: u64,
+    stream: StreamHandle,
+) -> Result {
+    known_flags(flags, 0).and(call.stream(stream))?;
+    let mut ranges = starts.array(count)?.iter().zip(sizes.array(count)?);
+    ranges.try_for_each(|(&start, &bytes)| with_pages(call, start, bytes, |_| ()))
+}
+
 #[entry(cudaMemRangeGetAttribute, cuMemRangeGetAttribute)]
 fn range_attribute(
     call: Call,

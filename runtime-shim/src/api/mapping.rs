@@ -1,18 +1,36 @@
 //! Virtual memory management.
 
-use std::collections::BTreeMap;
+use std::os::fd::{IntoRawFd, RawFd};
 
-use parking_lot::Mutex;
-use warplift_device::{Device, Id, MAPPING_GRANULE_BYTES, PhysicalMemory};
+use warplift_device::{Device, Id, MAPPING_GRANULE_BYTES, PhysicalMemory, Traits};
 
 use super::location::{Access, Location, access_flags};
 use super::pool::PINNED_ALLOCATION;
 use super::prelude::*;
+use crate::contexts;
+use crate::handles::References;
 
-type PhysicalHandle = Handle<PhysicalMemory>;
+type PhysicalHandle = Handle<Arc<PhysicalMemory>>;
 
-/// One element for each reference that the program holds.
-static HELD: Mutex<BTreeMap<Id, Vec<Arc<PhysicalMemory>>>> = Mutex::new(BTreeMap::new());
+static HELD: References<Arc<PhysicalMemory>> = References::new();
+
+/// An id that nothing has.
+const NO_CONTEXT: Id = Id(0);
+
+/// The one type of handle that memory is shared by.
+pub(super) const BY_DESCRIPTOR: u32 = 1;
+
+/// Checks a set of `CUmemAllocationHandleType`s, and says whether it asks for sharing.
+pub(super) fn is_shared(handle_types: u32) -> Result<bool> {
+    match handle_types {
+        0 | BY_DESCRIPTOR => Ok(handle_types == BY_DESCRIPTOR),
+        _ => Err(Error::new(Status::NOT_SUPPORTED, "memory is shared only by file descriptor")),
+    }
+}
+
+pub(super) fn check_is_descriptor(handle_type: u32) -> Result {
+    ensure(is_shared(handle_type)?, "the type of handle is missing")
+}
 
 /// `CUmemAllocationProp`.
 #[derive(Clone, Copy)]
@@ -22,8 +40,9 @@ struct Properties {
     handle_types: u32,
     location: Location,
     windows_metadata: Address,
-    /// Compression and RDMA, which a GPU may decline too.
-    wishes: u64,
+    compression: u8,
+    /// RDMA and the like, which a GPU may decline too.
+    wishes: [u8; 7],
 }
 
 impl Properties {
@@ -35,14 +54,7 @@ impl Properties {
 }
 
 fn hold(physical: Arc<PhysicalMemory>) -> PhysicalHandle {
-    let id = physical.id();
-    HELD.lock().entry(id).or_default().push(physical);
-    Handle::of(id)
-}
-
-fn held(handle: PhysicalHandle) -> Result<Arc<PhysicalMemory>> {
-    let held = HELD.lock().get(&handle.id()).and_then(|references| references.last().cloned());
-    held.ok_or(invalid("the handle is stale or of another kind"))
+    HELD.add(physical.id(), physical, 1)
 }
 
 #[entry(cuMemGetAllocationGranularity)]
@@ -80,8 +92,10 @@ fn create(
     flags: u64,
 ) -> Result {
     known_flags(flags, 0)?;
-    let device = properties.get()?.device(call)?;
-    out.set_with(|| Ok(hold(device.memory().create_physical(bytes)?)))
+    let properties = properties.get()?;
+    let (device, is_shareable) = (properties.device(call)?, is_shared(properties.handle_types)?);
+    let traits = Traits { is_shareable, is_compressible: properties.compression != 0 };
+    out.set_with(|| Ok(hold(device.memory().create_physical(bytes, traits)?)))
 }
 
 #[entry(cuMemRetainAllocationHandle)]
@@ -91,23 +105,32 @@ fn retain(call: Call, out: Out<PhysicalHandle>, address: Address) -> Result {
 
 #[entry(cuMemRelease)]
 fn release(_: Call, handle: PhysicalHandle) -> Result {
-    held(handle)?;
-    let mut held = HELD.lock();
-    if held.get_mut(&handle.id()).is_some_and(|left| left.pop().is_some() && left.is_empty()) {
-        held.remove(&handle.id());
-    }
-    Ok(())
+    HELD.release(handle, 1)
 }
 
 #[entry(cuMemGetAllocationPropertiesFromHandle)]
 fn properties(_: Call, out: Out<Properties>, handle: PhysicalHandle) -> Result {
+    let physical = HELD.get(handle)?;
     out.set(Properties {
         allocation_type: PINNED_ALLOCATION,
-        handle_types: 0,
-        location: Location::numbered(held(handle)?.device().into()),
+        handle_types: if physical.traits().is_shareable { BY_DESCRIPTOR } else { 0 },
+        location: Location::numbered(physical.device().into()),
         windows_metadata: Address(0),
-        wishes: 0,
+        compression: physical.traits().is_compressible.into(),
+        wishes: [0; _],
     })
+}
+
+#[entry(cuMemExportToShareableHandle)]
+fn export(_: Call, out: Out<RawFd>, handle: PhysicalHandle, kind: u32, flags: u64) -> Result {
+    known_flags(flags, 0).and(check_is_descriptor(kind))?;
+    out.set_with(|| Ok(HELD.get(handle)?.export()?.into_raw_fd()))
+}
+
+#[entry(cuMemImportFromShareableHandle)]
+fn import(call: Call, out: Out<PhysicalHandle>, descriptor: RawFd, kind: u32) -> Result {
+    check_is_descriptor(kind)?;
+    out.set_with(|| Ok(hold(call.device()?.memory().import_physical(descriptor)?)))
 }
 
 #[entry(cuMemMap)]
@@ -121,12 +144,16 @@ fn map(
 ) -> Result {
     known_flags(flags, 0)?;
     ensure(offset == 0, "a mapping starts where its memory does")?;
-    Ok(call.device()?.memory().map_physical(start.0, bytes, held(handle)?)?)
+    Ok(call.device()?.memory().map_physical(start.0, bytes, HELD.get(handle)?)?)
 }
 
+/// Mappings belong to no context, so this needs none, and waits for all.
 #[entry(cuMemUnmap)]
 fn unmap(call: Call, start: Address, bytes: u64) -> Result {
-    Ok(call.context()?.unmap(start.0, bytes)?)
+    let memory = call.device()?.memory();
+    // A fault is for its context's own calls to report.
+    contexts::all().iter().for_each(|context| _ = context.wait_until_idle());
+    Ok(memory.unmap_physical(start.0, bytes)?)
 }
 
 #[entry(cuMemSetAccess)]
@@ -137,10 +164,10 @@ fn set_access(
     accesses: In<Access>,
     count: usize,
 ) -> Result {
-    let context = call.context()?;
+    let context = call.context().map_or(NO_CONTEXT, |context| context.id());
     for access in accesses.array(count)? {
         let (device, rights) = access.read(call)?;
-        device.memory().set_rights(context.id(), start.0, bytes, rights)?;
+        device.memory().set_rights(context, start.0, bytes, rights)?;
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! Allocating and freeing device memory.
 
-use warplift_device::{Context, MemoryKind};
+use warplift_device::{Context, Holder, MemoryKind};
 use warplift_gpu::Attribute;
 
 use super::copy_boxes::{CudaExtent, PitchedPointer};
@@ -17,10 +17,20 @@ pub(super) fn allocate_kind(call: Call, bytes: u64, kind: MemoryKind) -> Result<
     Ok(Address(context.allocate(bytes, kind)?))
 }
 
+/// Freeing is how a pointer from another process's pool is closed. Says whether it was one.
+pub(super) fn close_if_imported(context: &Context, address: Address) -> Result<bool> {
+    let found = context.device().memory().find(address.0);
+    let is_imported = found.is_some_and(|allocation| allocation.holder == Holder::Import);
+    if is_imported {
+        context.close_import(address.0)?;
+    }
+    Ok(is_imported)
+}
+
 /// Frees an allocation of one of `kinds`. Freeing null only starts the context.
 pub(super) fn free_kind(call: Call, address: Address, kinds: &[MemoryKind]) -> Result {
     let context = call.context()?;
-    if address.0 != 0 {
+    if address.0 != 0 && !close_if_imported(&context, address)? {
         let allocation = context.device().memory().freeable(address.0)?;
         ensure(kinds.contains(&allocation.kind), "another function frees this kind of memory")?;
         let may_use_it = |other: &Arc<Context>| {

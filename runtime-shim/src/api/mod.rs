@@ -29,9 +29,11 @@ mod occupancy;
 mod peer;
 mod pointer;
 mod pool;
+mod pool_sharing;
 mod properties;
 mod registration;
 mod stream;
+mod stream_words;
 mod symbol;
 mod tensor_map;
 mod texture;
@@ -43,7 +45,7 @@ use warplift_device::Id;
 mod prelude {
     pub(super) use std::sync::Arc;
 
-    pub(super) use warplift_entry::entry;
+    pub(super) use warplift_entry::{entry, work};
 
     pub(super) use crate::arguments::{Address, In, Out, Text, Untyped};
     pub(super) use crate::call::{Api, Call, Ordinal};

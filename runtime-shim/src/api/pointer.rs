@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
-use warplift_device::{Allocation, Holder, Id, MemoryKind};
+use warplift_device::{Allocation, Holder, Id, MAPPING_GRANULE_BYTES, Memory, MemoryKind};
 
-use super::location::NO_DEVICE;
+use super::location::{NO_DEVICE, access_flags};
 use super::managed::PageAdvice;
+use super::mapping::BY_DESCRIPTOR;
+use super::pool_sharing::sharing;
 use super::prelude::*;
 use crate::contexts;
 
@@ -71,26 +73,34 @@ const CONTEXT: u32 = 1;
 const MEMORY_TYPE: u32 = 2;
 const DEVICE_POINTER: u32 = 3;
 const HOST_POINTER: u32 = 4;
+const PEER_TOKENS: u32 = 5;
 const SYNC_MEMOPS: u32 = 6;
 const BUFFER_ID: u32 = 7;
 const IS_MANAGED: u32 = 8;
 const DEVICE_ORDINAL: u32 = 9;
+const HAS_LEGACY_IPC: u32 = 10;
 const RANGE_START: u32 = 11;
 const RANGE_SIZE: u32 = 12;
 const IS_MAPPED: u32 = 13;
+const HANDLE_TYPES: u32 = 14;
 const IS_RDMA_CAPABLE: u32 = 15;
 const ACCESS_FLAGS: u32 = 16;
 const POOL: u32 = 17;
-const LAST_ATTRIBUTE: u32 = 21;
+const MAPPING_SIZE: u32 = 18;
+const MAPPING_START: u32 = 19;
+const BLOCK_ID: u32 = 20;
+const CAN_DECOMPRESS: u32 = 21;
 
 /// Writes an attribute. Memory that is not CUDA's has zeros, and no device.
 fn write_attribute(
+    memory: &Memory,
     out: Out<Untyped>,
     which: u32,
     address: Address,
     found: Option<Allocation>,
 ) -> Result {
-    const READ_WRITE: u32 = 3;
+    let mapping = memory.mapping(address.0).ok();
+    let first_page = |a: Allocation| a.start / MAPPING_GRANULE_BYTES * MAPPING_GRANULE_BYTES;
     let int = |of: &dyn Fn(Allocation) -> u32| out.cast().set(found.map_or(0, of));
     let long = |of: &dyn Fn(Allocation) -> u64| out.cast().set(found.map_or(0, of));
     match which {
@@ -107,15 +117,26 @@ fn write_attribute(
         RANGE_START => long(&|a| a.start),
         RANGE_SIZE => long(&|a| a.bytes),
         IS_MAPPED => int(&|_| 1),
-        IS_RDMA_CAPABLE => int(&|_| 0),
-        ACCESS_FLAGS => int(&|_| READ_WRITE),
+        IS_RDMA_CAPABLE | CAN_DECOMPRESS => int(&|_| 0),
+        HAS_LEGACY_IPC => {
+            int(&|a| ((a.kind, a.holder) == (MemoryKind::Device, Holder::Program)).into())
+        }
+        HANDLE_TYPES => int(&|a| {
+            let is_shareable = match a.holder {
+                Holder::Pool(pool) => sharing(pool).is_some(),
+                _ => mapping.as_ref().is_some_and(|it| it.physical.traits().is_shareable),
+            };
+            if is_shareable { BY_DESCRIPTOR } else { 0 }
+        }),
+        ACCESS_FLAGS => int(&|_| access_flags(memory.rights_to(address.0))),
+        MAPPING_START => long(&first_page),
+        MAPPING_SIZE => long(&|a| a.end().next_multiple_of(MAPPING_GRANULE_BYTES) - first_page(a)),
+        BLOCK_ID => long(&|a| mapping.as_ref().map_or(a.id, |it| it.physical.id()).0),
         POOL => long(&|a| match a.holder {
             Holder::Pool(pool) => Handle::<()>::of(pool).bits(),
             _ => 0,
         }),
-        _ if (1..=LAST_ATTRIBUTE).contains(&which) => {
-            Err(unsupported(&format!("pointer attribute {which}")))
-        }
+        PEER_TOKENS => Err(unsupported("tokens for RDMA")),
         _ => Err(invalid("there is no such attribute")),
     }
 }
@@ -129,7 +150,7 @@ fn attribute(call: Call, out: Out<Untyped>, which: u32, address: Address) -> Res
     let allocation = find(call, address)?;
     let is_absent = which == HOST_POINTER && allocation.kind == MemoryKind::Device;
     ensure(!is_absent, "device memory has no host address")?;
-    write_attribute(out, which, address, Some(allocation))
+    write_attribute(call.device()?.memory(), out, which, address, Some(allocation))
 }
 
 #[entry(cuPointerGetAttributes)]
@@ -140,9 +161,10 @@ fn attributes(
     outs: In<Out<Untyped>>,
     address: Address,
 ) -> Result {
-    let found = call.device()?.memory().find(address.0);
+    let memory = call.device()?.memory();
+    let found = memory.find(address.0);
     let mut requests = which.array(count as usize)?.iter().zip(outs.array(count as usize)?);
-    requests.try_for_each(|(&which, &out)| write_attribute(out, which, address, found))
+    requests.try_for_each(|(&which, &out)| write_attribute(memory, out, which, address, found))
 }
 
 #[entry(cuPointerSetAttribute)]

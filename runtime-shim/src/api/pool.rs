@@ -5,13 +5,16 @@ use warplift_device::{Device, DeviceId, Id, Pool, Rights};
 use warplift_gpu::DeviceCount;
 
 use super::location::{Access, Location, access_flags};
+use super::mapping::is_shared;
+use super::memory::close_if_imported;
+use super::pool_sharing::{SHARED, Sharing, sharing};
 use super::prelude::*;
 use super::stream::StreamHandle;
 
-type PoolHandle = Handle<Arc<Pool>>;
+pub(super) type PoolHandle = Handle<Arc<Pool>>;
 
 /// The pools that the program has made.
-static POOLS: Table<Arc<Pool>> = Table::refusing_with(Status::INVALID_VALUE);
+pub(super) static POOLS: Table<Arc<Pool>> = Table::refusing_with(Status::INVALID_VALUE);
 
 /// For each device, the pool that has taken the default pool's place.
 static CURRENT: Mutex<[Option<Arc<Pool>>; DeviceCount::MAX]> = Mutex::new([const { None }; _]);
@@ -27,6 +30,7 @@ const USED: u32 = 7;
 const USED_PEAK: u32 = 8;
 
 pub(super) const PINNED_ALLOCATION: u32 = 1;
+const MANAGED_ALLOCATION: u32 = 2;
 
 /// `cudaMemPoolProps` and `CUmemPoolProps`.
 #[derive(Clone, Copy)]
@@ -56,9 +60,6 @@ impl PoolProperties {
     /// Checks them, and gives the device that they name.
     pub fn device(&self, call: Call) -> Result<&'static Arc<Device>> {
         ensure(self.allocation_type == PINNED_ALLOCATION, "a pool's memory must be pinned")?;
-        if self.handle_types != 0 {
-            return Err(unsupported("pools that are shared between processes"));
-        }
         self.location.device(call)
     }
 }
@@ -87,13 +88,20 @@ fn allocate_from(
     stream: StreamHandle,
 ) -> Result {
     let (pool, stream) = (pool(call, from)?, call.stream(stream)?);
+    ensure(
+        !matches!(sharing(pool.id()), Some(Sharing::Imports(_))),
+        "an imported pool allocates nothing",
+    )?;
     out.set_with(|| Ok(Address(if bytes == 0 { 0 } else { stream.allocate(&pool, bytes)? })))
 }
 
 #[entry(cudaFreeAsync, cuMemFreeAsync, ptsz)]
 fn free(call: Call, address: Address, stream: StreamHandle) -> Result {
     let stream = call.stream(stream)?;
-    if address.0 == 0 { Ok(()) } else { Ok(stream.free(address.0)?) }
+    if address.0 != 0 && !close_if_imported(stream.context(), address)? {
+        stream.free(address.0)?;
+    }
+    Ok(())
 }
 
 #[entry(cudaDeviceGetDefaultMemPool, cuDeviceGetDefaultMemPool)]
@@ -114,13 +122,39 @@ fn set_current(call: Call, device: Ordinal, handle: PoolHandle) -> Result {
     Ok(())
 }
 
+/// The device whose pools serve allocations of some type at some location.
+fn serving(call: Call, location: In<Location>, allocation_type: u32) -> Result<Ordinal> {
+    if allocation_type == MANAGED_ALLOCATION {
+        return Err(unsupported("pools of managed memory"));
+    }
+    ensure(allocation_type == PINNED_ALLOCATION, "there is no such type of allocation")?;
+    Ok(location.get()?.device(call)?.id().into())
+}
+
+#[entry(cudaMemGetDefaultMemPool, cuMemGetDefaultMemPool)]
+fn get_default_at(call: Call, out: Out<PoolHandle>, location: In<Location>, kind: u32) -> Result {
+    get_default(call, out, serving(call, location, kind)?)
+}
+
+#[entry(cudaMemGetMemPool, cuMemGetMemPool)]
+fn get_current_at(call: Call, out: Out<PoolHandle>, location: In<Location>, kind: u32) -> Result {
+    get_current(call, out, serving(call, location, kind)?)
+}
+
+#[entry(cudaMemSetMemPool, cuMemSetMemPool)]
+fn set_current_at(call: Call, location: In<Location>, kind: u32, handle: PoolHandle) -> Result {
+    set_current(call, serving(call, location, kind)?, handle)
+}
+
 #[entry(cudaMemPoolCreate, cuMemPoolCreate)]
 fn create(call: Call, out: Out<PoolHandle>, properties: In<PoolProperties>) -> Result {
     let properties = properties.get()?;
     let device = properties.device(call)?;
     out.set_with(|| {
+        let is_shared = is_shared(properties.handle_types)?;
         let max_bytes = Some(properties.max_bytes).filter(|&bytes| bytes != 0);
         let pool = device.memory().create_pool(max_bytes);
+        SHARED.lock().extend(is_shared.then_some((pool.id(), Sharing::Exports)));
         Ok(POOLS.insert(pool.id(), pool))
     })
 }
@@ -130,6 +164,7 @@ fn destroy(_: Call, handle: PoolHandle) -> Result {
     let pool = POOLS.remove(handle)?;
     let id = pool.id();
     CURRENT.lock()[pool.device().index()].take_if(|current| current.id() == id);
+    SHARED.lock().remove(&id);
     FORBIDDEN_REUSE.lock().retain(|&(pool, _)| pool != id);
     Ok(())
 }

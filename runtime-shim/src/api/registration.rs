@@ -82,7 +82,11 @@ extern "C" fn register_binary(wrapper: In<Wrapper>) -> BinaryHandle {
         if let Some(advice) = clients::pytorch_without_ptx(&name, &images) {
             Err(CodeError::NoPtx(advice.to_owned()))?;
         }
-        Code::read_units(gpu, &name, &images)
+        let code = Code::read_units(gpu, &name, &images)?;
+        Ok(match wrapper.get().get().ok().and_then(Wrapper::linked_image) {
+            Some(linked) => code.with_registers_from(gpu, linked),
+            None => code,
+        })
     });
     let mut cell = Box::new(0);
     let handle: BinaryHandle = &raw mut *cell;

@@ -1,9 +1,9 @@
-//! Streams, and the memory operations that they can hold.
+//! Streams, and their attributes.
 
 use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
-use warplift_device::{Comparison, Id, Ordering, Stream, Word, Work};
+use warplift_device::{Id, Ordering, Stream, Work};
 
 use super::launch::{AttributeValue, attribute};
 use super::prelude::*;
@@ -45,14 +45,20 @@ impl Call {
         Ok(stream)
     }
 
-    /// Queues work in a stream.
-    pub(super) fn submit(self, stream: StreamHandle, work: Work) -> Result {
-        Ok(self.stream(stream)?.submit(work)?)
+    /// Queues work, or a list of it, in a stream.
+    pub(super) fn submit(
+        self,
+        stream: StreamHandle,
+        work: impl IntoIterator<Item = Work>,
+    ) -> Result {
+        let stream = self.stream(stream)?;
+        Ok(work.into_iter().try_for_each(|work| stream.submit(work))?)
     }
 
     /// Does work in the default stream, as the calls without "Async" do.
-    pub(super) fn perform(self, work: Work) -> Result {
-        Ok(self.stream(Handle::NULL)?.perform(work)?)
+    pub(super) fn perform(self, work: impl IntoIterator<Item = Work>) -> Result {
+        let stream = self.stream(Handle::NULL)?;
+        Ok(work.into_iter().try_for_each(|work| stream.perform(work))?)
     }
 }
 
@@ -186,51 +192,4 @@ fn copy_attributes(call: Call, to: StreamHandle, from: StreamHandle) -> Result {
     let (to, from) = (call.stream(to)?, call.stream(from)?);
     let copy = |which| write_attribute(&to, which, read_attribute(&from, which)?);
     STREAM_ATTRIBUTES.into_iter().try_for_each(copy)
-}
-
-fn wait_for_value<T: Into<u64>>(
-    call: Call,
-    stream: StreamHandle,
-    at: Address,
-    value: T,
-    flags: u32,
-) -> Result {
-    let comparisons = [Comparison::AtLeast, Comparison::Equal, Comparison::And, Comparison::Nor];
-    let &comparison = comparisons.get(flags as usize).ok_or(invalid("a flag is unknown"))?;
-    call.submit(
-        stream,
-        Work::WaitUntil(Word::at::<T>(call.memory()?, at.0)?, comparison, value.into()),
-    )
-}
-
-fn write_value<T: Into<u64>>(
-    call: Call,
-    stream: StreamHandle,
-    at: Address,
-    value: T,
-    flags: u32,
-) -> Result {
-    const NO_BARRIER_NEEDED: u32 = 1;
-    known_flags(flags, NO_BARRIER_NEEDED)?;
-    call.submit(stream, Work::Write(Word::at::<T>(call.memory()?, at.0)?, value.into()))
-}
-
-#[entry(cuStreamWaitValue32, cuStreamWaitValue32_v2, ptsz)]
-fn wait_for_32(call: Call, stream: StreamHandle, at: Address, value: u32, flags: u32) -> Result {
-    wait_for_value(call, stream, at, value, flags)
-}
-
-#[entry(cuStreamWaitValue64, cuStreamWaitValue64_v2, ptsz)]
-fn wait_for_64(call: Call, stream: StreamHandle, at: Address, value: u64, flags: u32) -> Result {
-    wait_for_value(call, stream, at, value, flags)
-}
-
-#[entry(cuStreamWriteValue32, cuStreamWriteValue32_v2, ptsz)]
-fn write_32(call: Call, stream: StreamHandle, at: Address, value: u32, flags: u32) -> Result {
-    write_value(call, stream, at, value, flags)
-}
-
-#[entry(cuStreamWriteValue64, cuStreamWriteValue64_v2, ptsz)]
-fn write_64(call: Call, stream: StreamHandle, at: Address, value: u64, flags: u32) -> Result {
-    write_value(call, stream, at, value, flags)
 }

@@ -7,7 +7,6 @@ use warplift_device::{Holder, MemoryKind, Work};
 use super::copy::{Direction, linear};
 use super::prelude::*;
 use super::registration;
-use super::stream::StreamHandle;
 
 fn variable(call: Call, symbol: Address) -> Result<Range<u64>> {
     let context = call.context()?;
@@ -39,7 +38,14 @@ fn part(
     Ok(Address(start + offset))
 }
 
-pub(super) fn writing(
+#[work(
+    now(cudaMemcpyToSymbol),
+    queued(cudaMemcpyToSymbolAsync),
+    add(cudaGraphAddMemcpyNodeToSymbol),
+    set(cudaGraphMemcpyNodeSetParamsToSymbol),
+    set_in(cudaGraphExecMemcpyNodeSetParamsToSymbol)
+)]
+fn writing(
     call: Call,
     symbol: Address,
     from: Address,
@@ -51,7 +57,14 @@ pub(super) fn writing(
     linear(call, to, from, bytes, direction)
 }
 
-pub(super) fn reading(
+#[work(
+    now(cudaMemcpyFromSymbol),
+    queued(cudaMemcpyFromSymbolAsync),
+    add(cudaGraphAddMemcpyNodeFromSymbol),
+    set(cudaGraphMemcpyNodeSetParamsFromSymbol),
+    set_in(cudaGraphExecMemcpyNodeSetParamsFromSymbol)
+)]
+fn reading(
     call: Call,
     to: Address,
     symbol: Address,
@@ -72,54 +85,4 @@ fn address(call: Call, out: Out<Address>, symbol: Address) -> Result {
 fn size(call: Call, out: Out<u64>, symbol: Address) -> Result {
     let Range { start, end } = variable(call, symbol)?;
     out.set(end - start)
-}
-
-#[entry(cudaMemcpyToSymbol, ptds)]
-fn write(
-    call: Call,
-    symbol: Address,
-    from: Address,
-    bytes: u64,
-    offset: u64,
-    direction: Direction,
-) -> Result {
-    call.perform(writing(call, symbol, from, bytes, offset, direction)?)
-}
-
-#[entry(cudaMemcpyToSymbolAsync, ptsz)]
-fn write_async(
-    call: Call,
-    symbol: Address,
-    from: Address,
-    bytes: u64,
-    offset: u64,
-    direction: Direction,
-    stream: StreamHandle,
-) -> Result {
-    call.submit(stream, writing(call, symbol, from, bytes, offset, direction)?)
-}
-
-#[entry(cudaMemcpyFromSymbol, ptds)]
-fn read(
-    call: Call,
-    to: Address,
-    symbol: Address,
-    bytes: u64,
-    offset: u64,
-    direction: Direction,
-) -> Result {
-    call.perform(reading(call, to, symbol, bytes, offset, direction)?)
-}
-
-#[entry(cudaMemcpyFromSymbolAsync, ptsz)]
-fn read_async(
-    call: Call,
-    to: Address,
-    symbol: Address,
-    bytes: u64,
-    offset: u64,
-    direction: Direction,
-    stream: StreamHandle,
-) -> Result {
-    call.submit(stream, reading(call, to, symbol, bytes, offset, direction)?)
 }

@@ -75,6 +75,7 @@ macro_rules! changed_in_13 {
 
 changed_in_13! {
     cudaGraphAddDependencies,
+    cudaGraphAddNode,
     cudaGraphGetEdges,
     cudaGraphNodeGetDependencies,
     cudaGraphNodeGetDependentNodes,

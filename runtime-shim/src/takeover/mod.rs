@@ -13,7 +13,7 @@ mod symbols;
 use std::collections::BTreeSet;
 use std::ffi::{CStr, c_char, c_int};
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::{io, panic};
 
 use warplift_fatbin::MappedFile;
@@ -21,6 +21,8 @@ use warplift_fatbin::MappedFile;
 use self::loaded::{LoadedObject, Snapshot};
 use self::patch::Patch;
 use self::symbols::Function;
+use crate::error::{Error, Result, Volume};
+use crate::status::Status;
 use crate::{exports, failure};
 
 /// `cudaErrorNotSupported`.
@@ -28,6 +30,22 @@ const NOT_SUPPORTED: c_int = 801;
 
 /// Every cudart holds this text, stripped or not. NVRTC and nvJitLink do not.
 const CUDART_TEXT: &[u8] = b"cudaErrorInsufficientDriver";
+
+/// The files whose copy of cudart now leads to the shim.
+static TAKEN_OVER: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+
+/// A loaded file that holds the runtime of CUDA 11 or earlier.
+static OLD_RUNTIME: OnceLock<PathBuf> = OnceLock::new();
+
+/// An old runtime's functions have our names, with other arguments and other structures.
+pub(crate) fn check_runtime_release() -> Result {
+    let Some(path) = OLD_RUNTIME.get() else { return Ok(()) };
+    let reason = format!(
+        "{} holds the runtime of CUDA 11 or earlier; rebuild the program with CUDA 12 or 13",
+        path.display()
+    );
+    Err(Error::new(Status::NOT_SUPPORTED, reason).at(Volume::Failure))
+}
 
 /// A program built with `-pg` has a `__gmon_start__` of its own, so we also look when we load.
 #[used]
@@ -72,6 +90,10 @@ pub(crate) fn export_table_requested(return_address: usize) {
              docs/frameworks.md lists the libraries that it does",
             path.display()
         ));
+    }
+    // Then it is the program itself that asks.
+    if TAKEN_OVER.lock().unwrap_or_else(PoisonError::into_inner).contains(&path) {
+        return;
     }
     let problem = match caller.open() {
         None => {
@@ -137,6 +159,12 @@ fn take_over(object: &LoadedObject, file: &MappedFile) -> io::Result<()> {
     let (Some(first), Some(last)) = (internal.map(address).min(), known.map(address).max()) else {
         return Ok(());
     };
+
+    // Texture references went with CUDA 12.
+    if !is_12 && functions.iter().any(|function| function.name == "__cudaRegisterTexture") {
+        OLD_RUNTIME.get_or_init(|| object.display_path());
+    }
+    TAKEN_OVER.lock().unwrap_or_else(PoisonError::into_inner).insert(object.display_path());
 
     // cudart is linked in one piece. An unknown function outside it is the program's own, though
     // known ones lie there too: its headers define a few inline.

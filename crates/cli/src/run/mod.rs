@@ -8,10 +8,11 @@ mod signals;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, ExitCode};
-use std::{env, path};
+use std::{env, process};
 
 use anyhow::{Context, Result};
 use warplift_options::{Given, Options};
@@ -63,13 +64,14 @@ pub fn execute(words: &[OsString], mut given: Given, more: Option<Variable>) -> 
     let relay = Relay::start();
     let failure_file = tempfile::Builder::new().prefix("warplift-run-").tempfile();
     let failure_file = failure_file.context("cannot create a temporary file; TMPDIR moves it")?;
-    command.env(FAILURE_FILE, path::absolute(failure_file.path())?);
+    // With no name, it cannot be left behind even if we are killed.
+    let failure_file = failure_file.into_file();
+    command.env(FAILURE_FILE, format!("/proc/{}/fd/{}", process::id(), failure_file.as_raw_fd()));
 
     let status = match relay.spawn(&mut command) {
         Ok(child) => relay.wait(child)?,
         Err(error) => return Ok(Ending::NotStarted(explain_failed_start(program, &error))),
     };
-    // Through our own handle, in case the program emptied the temporary folder.
     let failures = io::read_to_string(failure_file)?;
     tell_outer_run(&failures);
     if has_own_stats {

@@ -15,7 +15,7 @@ use crate::error::ensure;
 use crate::launch::volume;
 use crate::{Context, Error, Id, Library, Result};
 
-/// Only ptxas knows how many registers a kernel needs. This is the most that limits no occupancy.
+/// For a kernel that ptxas has not compiled for this GPU: the most that limits no occupancy.
 const ASSUMED_REGISTERS: u32 = 32;
 
 /// Something that a program can set for a kernel.
@@ -58,6 +58,7 @@ pub struct Function {
     instance: Arc<Instance>,
     entry: FunctionId,
     name: CString,
+    compiled_registers: Option<u32>,
     kernel: OnceLock<Result<Arc<Kernel>>>,
     own_settings: Settings,
     library_settings: Arc<Settings>,
@@ -65,9 +66,11 @@ pub struct Function {
 
 impl Function {
     pub(super) fn new(instance: Arc<Instance>, entry: FunctionId) -> Function {
+        let name = &instance.image.program.module().functions[entry.index()].name;
         Function {
             id: Id::fresh(),
-            name: c_name(&instance.image.program.module().functions[entry.index()].name),
+            name: c_name(name),
+            compiled_registers: instance.registers.get(name).copied(),
             kernel: OnceLock::new(),
             own_settings: Settings::default(),
             library_settings: instance.library.settings(entry, instance.device),
@@ -121,6 +124,16 @@ impl Function {
         self.kernel.get_or_init(parse).as_ref().map_err(Error::clone)
     }
 
+    /// Parses it now, and not at its first use.
+    pub fn load(&self) -> Result<()> {
+        self.kernel().map(drop)
+    }
+
+    /// Whether it has been parsed.
+    pub fn is_loaded(&self) -> bool {
+        self.kernel.get().is_some()
+    }
+
     /// The shared memory that it declares.
     pub fn static_shared_bytes(&self) -> Result<u32> {
         Ok(self.kernel()?.static_shared_bytes())
@@ -137,13 +150,19 @@ impl Function {
         bank.end - bank.start
     }
 
-    /// The registers that each thread is taken to need.
+    /// The registers of each thread: what ptxas gave it for this GPU, or else an assumption.
     pub fn registers(&self) -> u32 {
-        self.declaration().bounds.max_registers.unwrap_or(u32::MAX).min(ASSUMED_REGISTERS)
+        let bound = self.declaration().bounds.max_registers.unwrap_or(u32::MAX);
+        self.compiled_registers.unwrap_or(bound.min(ASSUMED_REGISTERS))
     }
 
     /// The most threads that a block may have.
     pub fn max_threads(&self, gpu: &Gpu) -> u32 {
+        self.thread_bound(gpu).min(gpu.threads_with_registers(self.registers()))
+    }
+
+    /// The same, if there were registers enough.
+    pub(crate) fn thread_bound(&self, gpu: &Gpu) -> u32 {
         let bound = self.declaration().bounds.max_threads.map_or(u64::MAX, volume);
         bound.min(gpu.limit(MaxThreadsPerBlock).into()) as u32
     }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use warplift_fatbin::Fatbin;
+use warplift_fatbin::{Fatbin, RegisterCounts, registers_in_cubin};
 use warplift_gpu::Gpu;
 use warplift_ir::{Linked, Program, Target};
 use warplift_ptx_grammar::Ptx;
@@ -27,21 +27,40 @@ const FIRST_PTX_OF_TARGET: [(u32, (u32, u32)); 7] = [
 
 /// The PTX of one module.
 #[derive(Clone)]
-pub struct Code(pub(super) Arc<dyn Program>);
+pub struct Code {
+    pub(super) program: Arc<dyn Program>,
+    pub(super) registers: Arc<RegisterCounts>,
+}
 
 impl Code {
+    fn of(program: Arc<dyn Program>) -> Code {
+        Code { program, registers: Arc::default() }
+    }
+
+    /// Takes its kernels' register counts from the machine code that `image` has for `gpu`.
+    pub fn with_registers_from(self, gpu: &Gpu, image: &[u8]) -> Code {
+        let counts = match Fatbin::parse(image) {
+            Ok(fatbin) => fatbin.registers_for(gpu.architecture()),
+            Err(_) => registers_in_cubin(image),
+        };
+        Code { registers: Arc::new(counts.unwrap_or_default()), ..self }
+    }
+
     /// Reads a fat binary, PTX text or the image of a link. Messages call it `name`.
     ///
     /// Text is checked in full, as the driver does. A fat binary's functions are parsed only when
     /// they are used: a compiler wrote them, and there may be thousands.
     pub fn read(gpu: &Gpu, name: &str, image: &[u8]) -> Result<Code> {
         let text = match text_of(gpu, name, image)? {
-            Cow::Owned(unpacked) => return Ok(Code(Arc::new(parse(gpu, name, &unpacked)?))),
+            Cow::Owned(unpacked) => {
+                let code = Code::of(Arc::new(parse(gpu, name, &unpacked)?));
+                return Ok(code.with_registers_from(gpu, image));
+            }
             Cow::Borrowed(text) => text,
         };
         let units = linker::units_of(name, text).map(|(name, text)| checked(gpu, &name, text));
         let code = Code::link(name, &units.collect::<Result<Vec<_>>>()?)?;
-        linker::check_complete(&*code.0).map_err(CodeError::InvalidModule)?;
+        linker::check_complete(&*code.program).map_err(CodeError::InvalidModule)?;
         Ok(code)
     }
 
@@ -64,14 +83,14 @@ impl Code {
 
     /// Its declarations and bodies.
     pub fn into_program(self) -> Arc<dyn Program> {
-        self.0
+        self.program
     }
 
     pub(super) fn link(name: &str, units: &[Arc<dyn Program>]) -> Result<Code> {
         let link = || Linked::new(name, units).map_err(|error| CodeError::Link(error.to_string()));
         Ok(match units {
-            [only] => Code(only.clone()),
-            _ => Code(Arc::new(link()?)),
+            [only] => Code::of(only.clone()),
+            _ => Code::of(Arc::new(link()?)),
         })
     }
 }

@@ -53,7 +53,7 @@ impl Library {
 
     /// The names of its kernels, in the order of the PTX.
     pub fn kernel_names(&self, gpu: &Gpu) -> Result<Vec<CString>> {
-        let kernels = self.contents(gpu)?.code.0.module().kernels();
+        let kernels = self.contents(gpu)?.code.program.module().kernels();
         Ok(kernels.map(|(_, kernel)| c_name(&kernel.name)).collect())
     }
 
@@ -67,7 +67,8 @@ impl Library {
     pub(super) fn contents(&self, gpu: &Gpu) -> Result<&Contents> {
         let contents = self.contents.get_or_init(|| {
             let code = (self.loader)(gpu)?;
-            let kernels = code.0.module().kernels().map(|(id, kernel)| (kernel.name.clone(), id));
+            let kernels =
+                code.program.module().kernels().map(|(id, kernel)| (kernel.name.clone(), id));
             Ok(Contents { kernels: Arc::new(kernels.collect()), code })
         });
         contents.as_ref().map_err(Error::clone)

@@ -54,7 +54,8 @@ impl Linker {
 
     /// The image, which holds all that it needs and ends in a NUL.
     pub fn finish(&self) -> Result<Vec<u8>> {
-        check_complete(&*Code::link("the linked code", &self.units)?.0).map_err(CodeError::Link)?;
+        check_complete(&*Code::link("the linked code", &self.units)?.program)
+            .map_err(CodeError::Link)?;
         Ok([&self.image[..], &[0]].concat())
     }
 }

@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
+use warplift_fatbin::RegisterCounts;
 use warplift_ir::{FunctionId, FunctionKind, ReferenceKind};
 use warplift_lower::Image;
 
@@ -27,13 +28,14 @@ pub(super) struct Instance {
     pub device: DeviceId,
     pub library: Arc<Library>,
     pub image: Arc<Image>,
+    pub registers: Arc<RegisterCounts>,
     variables: Variables,
 }
 
 impl Module {
     pub(crate) fn load(library: &Arc<Library>, context: &Context) -> Result<Module> {
         let contents = library.contents(context.device().gpu())?;
-        let program = contents.code.0.clone();
+        let program = contents.code.program.clone();
         let variables = Variables::allocate(program.module(), &library.managed, context)?;
         let (addresses, constant_bank) = (variables.addresses.clone(), variables.bank());
         let instance = Instance {
@@ -43,6 +45,7 @@ impl Module {
             device: context.device().id(),
             library: library.clone(),
             image: Arc::new(Image { program, addresses, constant_bank }),
+            registers: contents.code.registers.clone(),
             variables,
         };
         let kernels = contents.kernels.clone();

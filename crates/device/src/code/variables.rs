@@ -36,7 +36,7 @@ impl Variables {
         let (mut bank_bytes, mut bank_align) = (0u64, 1);
         let mut new = Vec::new();
         for (index, global) in module.globals.iter().enumerate() {
-            let warplift_ir::Variable { name, space, size, align } = &global.variable;
+            let warplift_ir::Variable { name, space, size, align, .. } = &global.variable;
             match space {
                 Space::Global | Space::Const if global.linkage == Linkage::External => {
                     Err(invalid(module, format!("declares `{name}`, which nothing defines")))?;

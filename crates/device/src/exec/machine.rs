@@ -11,7 +11,7 @@ use warplift_lower::{FaultKind, Host, SystemCall, Thread, Tier};
 use warplift_texture::Texture;
 
 use super::heap::{self, Heap};
-use super::{Launch, printf, report};
+use super::{Launch, Output, printf, report};
 use crate::memory::DeviceScratch;
 use crate::{Memory, Textures};
 
@@ -20,27 +20,22 @@ pub struct Machine {
     threads: usize,
     tier: Tier,
     heap: Mutex<Heap>,
-    output: Mutex<Vec<u8>>,
+    pub(crate) output: Output,
     texts: Mutex<FxHashMap<&'static CStr, DeviceScratch>>,
     pub textures: Textures,
 }
 
 impl Machine {
-    pub fn new(memory: Arc<Memory>, threads: usize, tier: Tier) -> Machine {
+    pub(crate) fn new(memory: Arc<Memory>, threads: usize, tier: Tier, output: Output) -> Machine {
         Machine {
             memory,
             threads,
             tier,
             heap: Mutex::new(Heap::new()),
-            output: Mutex::default(),
+            output,
             texts: Mutex::default(),
             textures: Textures::default(),
         }
-    }
-
-    /// The text that kernels have printed since the last call.
-    pub fn take_output(&self) -> Vec<u8> {
-        std::mem::take(&mut self.output.lock())
     }
 
     /// Sets the size of the device heap, unless a kernel has used it already.
@@ -144,7 +139,7 @@ impl Host for Services<'_> {
             SystemCall::Printf => {
                 let printed = printf::format(machine.memory.map(), args[0], args[1]);
                 let (text, arguments) = printed.ok_or(FaultKind::IllegalAddress)?;
-                machine.output.lock().extend(text);
+                machine.output.append(&text);
                 Ok(arguments)
             }
             SystemCall::Malloc => Ok(machine.malloc(args[0], heap::ALIGN).unwrap_or(0)),

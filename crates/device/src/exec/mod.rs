@@ -6,6 +6,7 @@ mod cluster;
 mod grid;
 mod heap;
 mod machine;
+mod output;
 mod printf;
 mod report;
 mod shuffle;
@@ -13,6 +14,7 @@ mod timed;
 
 pub use grid::{Grid, Launch, Progress, Worker};
 pub use machine::Machine;
+pub(crate) use output::Output;
 pub use report::KernelFault;
 pub use timed::{Caches, Simulator, TimedGrid};
 pub use warplift_lower::FaultKind;

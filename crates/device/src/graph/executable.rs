@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::{Graph, Node, OWNS_MEMORY, Parts};
+use super::run::{Branch, Item, Run};
+use super::{Condition, Conditional, Graph, HAS_NO_COPY, Keepsake, Node, Parts};
 use crate::checking::checker;
 use crate::error::ensure;
 use crate::scheduler::Fence;
@@ -15,8 +16,18 @@ use crate::{Error, Id, Result, Stream, Work};
 /// A snapshot of a graph, ready to launch.
 pub struct Executable {
     plan: Mutex<Plan>,
+    relaunch: Relaunch,
     /// The end of the latest launch, which the next one waits for whatever its stream.
     latest: Mutex<Option<Arc<Fence>>>,
+}
+
+/// What a launch does about memory that an earlier one allocated, and nothing has freed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Relaunch {
+    /// It fails.
+    Refuse,
+    /// It frees it first.
+    Free,
 }
 
 /// Why one graph cannot stand in for another.
@@ -36,37 +47,38 @@ struct Plan {
     /// Between positions in `steps`, sorted.
     edges: Vec<(usize, usize)>,
     order: Vec<usize>,
+    conditions: Vec<Arc<Condition>>,
+    keepsakes: Vec<Keepsake>,
 }
 
 struct Step {
     id: Id,
     node: Node,
-    child: Option<Plan>,
+    /// Of the graphs that the node holds.
+    inner: Vec<Plan>,
     is_enabled: bool,
 }
 
 impl Step {
     fn new(id: Id, node: &Node) -> Result<Step> {
-        let child = match node {
-            Node::Child(graph) => Some(Plan::new(&graph.parts.lock())?),
-            _ => None,
-        };
-        Ok(Step { id, node: node.clone(), child, is_enabled: true })
+        let inner = node.graphs().iter().map(|graph| Plan::new(&graph.parts.lock()));
+        Ok(Step { id, node: node.clone(), inner: inner.collect::<Result<_>>()?, is_enabled: true })
     }
 
     fn compare(&self, new: &Step) -> Result<(), Mismatch> {
         if self.node.kind() != new.node.kind() {
             return Err(Mismatch::NodeType(new.id));
         }
-        self.child.iter().zip(&new.child).try_for_each(|(old, new)| old.compare(new))
+        if self.inner.len() != new.inner.len() {
+            return Err(Mismatch::Topology);
+        }
+        self.inner.iter().zip(&new.inner).try_for_each(|(old, new)| old.compare(new))
     }
 
     /// Takes what `new` does, and keeps its own id and whether it is enabled.
     fn adopt(&mut self, new: Step) {
         self.node = new.node;
-        if let Some((old, new)) = self.child.as_mut().zip(new.child) {
-            old.adopt(new);
-        }
+        self.inner.iter_mut().zip(new.inner).for_each(|(old, new)| old.adopt(new));
     }
 }
 
@@ -80,7 +92,8 @@ impl Plan {
         edges.sort_unstable();
         let order = topological_order(steps.len(), &edges);
         ensure(order.len() == steps.len(), "the graph has a cycle")?;
-        Ok(Plan { steps, edges, order })
+        let (conditions, keepsakes) = (graph.conditions.clone(), graph.keepsakes());
+        Ok(Plan { steps, edges, order, conditions, keepsakes })
     }
 
     fn compare(&self, new: &Plan) -> Result<(), Mismatch> {
@@ -91,24 +104,48 @@ impl Plan {
     }
 
     fn adopt(&mut self, new: Plan) {
+        (self.conditions, self.keepsakes) = (new.conditions, new.keepsakes);
         self.steps.iter_mut().zip(new.steps).for_each(|(old, new)| old.adopt(new));
     }
 
     fn step(&mut self, id: Id) -> Option<&mut Step> {
         match self.steps.binary_search_by_key(&id, |step| step.id) {
             Ok(index) => Some(&mut self.steps[index]),
-            Err(_) => self.steps.iter_mut().find_map(|step| step.child.as_mut()?.step(id)),
+            Err(_) => self
+                .steps
+                .iter_mut()
+                .flat_map(|step| &mut step.inner)
+                .find_map(|plan| plan.step(id)),
         }
     }
 
     /// The enabled nodes in running order, with those of each child graph in its place.
-    fn flatten(&self, nodes: &mut Vec<Node>) {
+    fn flatten(&self, run: &mut Run) -> Result<()> {
+        run.conditions.extend_from_slice(&self.conditions);
+        run.keepsakes.extend_from_slice(&self.keepsakes);
         for step in self.order.iter().map(|&index| &self.steps[index]) {
-            match &step.child {
-                Some(child) => child.flatten(nodes),
-                None => nodes.extend(step.is_enabled.then(|| step.node.clone())),
+            match &step.node {
+                Node::Child(_) => step.inner[0].flatten(run)?,
+                Node::Conditional(Conditional { condition, control, .. }) => {
+                    let bodies = step.inner.iter().map(|body| body.flatten_body(run));
+                    let (condition, bodies) = (condition.clone(), bodies.collect::<Result<_>>()?);
+                    run.items.push(Item::Branch(Arc::new(Branch {
+                        condition,
+                        control: *control,
+                        bodies,
+                    })));
+                }
+                node => run.items.extend(step.is_enabled.then(|| Item::Plain(node.clone()))),
             }
         }
+        Ok(())
+    }
+
+    fn flatten_body(&self, run: &mut Run) -> Result<Vec<Item>> {
+        let start = run.items.len();
+        self.flatten(run)?;
+        let body = run.items.split_off(start);
+        body.iter().try_for_each(Item::check_suits_body).map(|()| body)
     }
 
     /// For each of those nodes, the positions of those that it depends on. `before` is what the
@@ -119,8 +156,8 @@ impl Plan {
             let (step, mut own) = (&self.steps[index], std::mem::take(&mut awaited[index]));
             own.sort_unstable();
             own.dedup();
-            if let Some(child) = &step.child {
-                own = child.find_parents(&own, parents);
+            if let Node::Child(_) = &step.node {
+                own = step.inner[0].find_parents(&own, parents);
             } else if step.is_enabled {
                 parents.push(std::mem::replace(&mut own, vec![parents.len()]));
             }
@@ -154,27 +191,35 @@ fn topological_order(nodes: usize, sorted_edges: &[(usize, usize)]) -> Vec<usize
 
 impl Executable {
     /// Instantiates `graph` as it is now.
-    pub fn new(graph: &Graph) -> Result<Arc<Executable>> {
+    pub fn new(graph: &Graph, relaunch: Relaunch) -> Result<Arc<Executable>> {
         let mut parts = graph.parts.lock();
-        if parts.instance.strong_count() > 0 && parts.nodes.values().any(Node::is_about_memory) {
-            return Err(OWNS_MEMORY);
+        if parts.instance.strong_count() > 0 && parts.nodes.values().any(Node::has_no_copy) {
+            return Err(HAS_NO_COPY);
         }
-        let plan = Mutex::new(Plan::new(&parts)?);
-        let executable = Arc::new(Executable { plan, latest: Mutex::default() });
+        let plan = Plan::new(&parts)?;
+        plan.flatten(&mut Run::default())?;
+        let executable =
+            Arc::new(Executable { plan: Mutex::new(plan), relaunch, latest: Mutex::default() });
         parts.instance = Arc::downgrade(&executable);
         Ok(executable)
     }
 
     /// Queues its work as it is now.
     pub fn launch(&self, stream: &Stream) -> Result<()> {
-        let (mut nodes, mut parents, plan) = (Vec::new(), Vec::new(), self.plan.lock());
-        plan.flatten(&mut nodes);
+        let (mut run, plan) = (Run::default(), self.plan.lock());
+        plan.flatten(&mut run)?;
         if checker().is_some() {
-            plan.find_parents(&[], &mut parents);
+            plan.find_parents(&[], &mut run.parents);
         }
         drop(plan);
+        if stream.capture().is_some() {
+            return run.capture(stream);
+        }
         let mut latest = self.latest.lock();
-        *latest = stream.submit_nodes(nodes, &parents, latest.clone())?;
+        let is_live = |item: &Item| matches!(item, Item::Plain(Node::Allocate(it)) if it.is_live());
+        let may_start = self.relaunch == Relaunch::Free || !run.items.iter().any(is_live);
+        ensure(may_start, "the memory of the graph's last launch has not been freed")?;
+        *latest = Some(run.submit(stream, latest.clone())?);
         Ok(())
     }
 
@@ -187,9 +232,8 @@ impl Executable {
 
     /// Changes what stands for node `id` of the original graph.
     pub fn replace(&self, id: Id, node: Node) -> Result<()> {
-        let new = Step::new(id, &node)?;
         self.with_step(id, |step| {
-            step.node.check_same_kind(&node)?;
+            let new = Step::new(id, &step.node.succeeded_by(node)?)?;
             step.compare(&new).map(|()| step.adopt(new)).map_err(Error::Mismatch)
         })
     }
@@ -237,7 +281,7 @@ mod tests {
         let graph = Graph::new();
         let first = graph.add(Node::Empty, &[]).unwrap();
         let second = graph.add(Node::Empty, &[first]).unwrap();
-        graph.connect((second, first)).unwrap();
-        assert!(matches!(Executable::new(&graph), Err(Error::InvalidValue(_))));
+        graph.connect((second, first), Default::default()).unwrap();
+        assert!(matches!(Executable::new(&graph, Relaunch::Refuse), Err(Error::InvalidValue(_))));
     }
 }

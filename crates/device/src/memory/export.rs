@@ -1,5 +1,9 @@
 //! Device memory that other processes map.
 
+use std::fs::File;
+use std::os::fd::RawFd;
+use std::os::unix::fs::FileExt;
+use std::process;
 use std::sync::Arc;
 
 use warplift_check::Origin;
@@ -8,7 +12,8 @@ use warplift_lower::PAGE_BYTES;
 use super::heap::Heap;
 use super::{Allocation, Entry, Holder, Memory, MemoryKind};
 use crate::checking::tell;
-use crate::{Error, Id, Result, SharedFile};
+use crate::error::ensure;
+use crate::{Error, Id, Result, SharedFile, shared_file};
 
 /// What another process needs to map an allocation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,14 +41,41 @@ impl ExportedMemory {
     }
 }
 
+/// Names a pool among those of all processes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct PoolName(u64);
+
+impl PoolName {
+    /// The name of one of this process's pools. A process id has 22 bits.
+    pub fn of(pool: Id) -> PoolName {
+        PoolName(pool.0 << 22 | u64::from(process::id()))
+    }
+
+    /// A file that holds it, which is what another process imports a pool from.
+    pub fn to_file(self) -> Result<File> {
+        let file = shared_file::create(0)?;
+        file.write_all_at(&self.0.to_le_bytes(), 0).map_err(|_| Error::OutOfMemory(8))?;
+        Ok(file)
+    }
+
+    /// Reads such a file.
+    pub fn from_descriptor(descriptor: RawFd) -> Result<PoolName> {
+        let ((file, size), mut bytes) = (shared_file::reopen(descriptor)?, [0; 8]);
+        let is_name = size == 8 && file.read_exact_at(&mut bytes, 0).is_ok();
+        ensure(is_name, "the descriptor is not a pool's")?;
+        Ok(PoolName(u64::from_le_bytes(bytes)))
+    }
+}
+
 impl Memory {
     /// Moves the pages of the allocation at `address` to a shared file. No work may be running.
     pub(crate) fn export(&self, address: u64) -> Result<ExportedMemory> {
-        let found = self
-            .find(address)
-            .filter(|it| (it.kind, it.holder) == (MemoryKind::Device, Holder::Program));
+        let found = self.find(address).filter(|it| {
+            it.kind == MemoryKind::Device && matches!(it.holder, Holder::Program | Holder::Pool(_))
+        });
         let heap = found.and_then(|found| self.heap_of(found.start));
-        let refusal = Error::InvalidValue("only plain device memory can be exported");
+        let refusal = Error::InvalidValue("only allocated device memory can be exported");
         let (found, heap) = found.zip(heap).ok_or(refusal)?;
         let (file, offset) = heap.share(found.start..found.end())?;
         Ok(ExportedMemory { file, offset, bytes: found.bytes, allocation: found.id.0 })
@@ -68,7 +100,7 @@ impl Memory {
         self.arena.maps.iter().for_each(|map| unsafe { map.map(start..start + bytes) });
 
         let (address, kind, holder) =
-            (start + source.offset - offset, MemoryKind::Device, Holder::Mapping);
+            (start + source.offset - offset, MemoryKind::Device, Holder::Import);
         let allocation = Allocation {
             id: Id::fresh(),
             start: address,

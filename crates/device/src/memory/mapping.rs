@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::ops::Range;
+use std::os::fd::RawFd;
 use std::sync::Arc;
 
 use warplift_check::Origin;
@@ -26,6 +27,16 @@ pub struct PhysicalMemory {
     arena: Arc<Arena>,
     file: File,
     bytes: u64,
+    traits: Traits,
+}
+
+/// What a program asked of some physical memory.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Traits {
+    /// Whether other processes may be given it.
+    pub is_shareable: bool,
+    /// Whether the GPU may compress it, which no kernel can tell.
+    pub is_compressible: bool,
 }
 
 impl PhysicalMemory {
@@ -37,6 +48,17 @@ impl PhysicalMemory {
     /// The device that it is on.
     pub fn device(&self) -> DeviceId {
         self.device
+    }
+
+    /// What was asked of it.
+    pub fn traits(&self) -> Traits {
+        self.traits
+    }
+
+    /// A new descriptor, from which another process can import it.
+    pub fn export(&self) -> Result<File> {
+        ensure(self.traits.is_shareable, "the memory was not made to be shared")?;
+        self.file.try_clone().map_err(|_| Error::OutOfMemory(self.bytes))
     }
 }
 
@@ -151,12 +173,21 @@ impl Memory {
     }
 
     /// Creates memory to map.
-    pub fn create_physical(&self, bytes: u64) -> Result<Arc<PhysicalMemory>> {
+    pub fn create_physical(&self, bytes: u64, traits: Traits) -> Result<Arc<PhysicalMemory>> {
+        self.physical(shared_file::create(bytes)?, bytes, traits)
+    }
+
+    /// The memory that a descriptor from [`PhysicalMemory::export`] stands for.
+    pub fn import_physical(&self, descriptor: RawFd) -> Result<Arc<PhysicalMemory>> {
+        let (file, bytes) = shared_file::reopen(descriptor)?;
+        self.physical(file, bytes, Traits { is_shareable: true, ..Traits::default() })
+    }
+
+    fn physical(&self, file: File, bytes: u64, traits: Traits) -> Result<Arc<PhysicalMemory>> {
         pages(0, bytes)?;
-        let file = shared_file::create(bytes)?;
         self.arena.charge(bytes)?;
         let (device, arena) = (self.device, self.arena.clone());
-        Ok(Arc::new(PhysicalMemory { id: Id::fresh(), device, arena, file, bytes }))
+        Ok(Arc::new(PhysicalMemory { id: Id::fresh(), device, arena, file, bytes, traits }))
     }
 
     /// Maps the first `bytes` of `physical` at reserved addresses, with no rights yet.

@@ -20,14 +20,15 @@ use warplift_gpu::DeviceCount;
 use warplift_lower::MemoryMap;
 
 use self::arena::Arena;
-pub use self::export::ExportedMemory;
 use self::export::Import;
-pub use self::graph::GraphMemory;
+pub use self::export::{ExportedMemory, PoolName};
+use self::graph::{GraphMemories, Ledger};
+pub use self::graph::{GraphMemory, GraphUsage};
 pub use self::heap::Block as DeviceScratch;
 pub(crate) use self::heap::Grant;
 use self::heap::{Block, Heap, Spacing};
 use self::mapping::AddressSpace;
-pub use self::mapping::{MAPPING_GRANULE_BYTES, Mapping, PhysicalMemory, Rights};
+pub use self::mapping::{MAPPING_GRANULE_BYTES, Mapping, PhysicalMemory, Rights, Traits};
 pub use self::pool::{Pool, PoolUsage};
 pub(crate) use self::ranges::FreeRanges;
 use crate::checking::{checker, tell};
@@ -61,6 +62,8 @@ pub enum Holder {
     },
     /// The program, by unmapping it.
     Mapping,
+    /// Another process. The program only closes it.
+    Import,
     /// The program's own allocator: the memory is only registered.
     Host,
 }
@@ -104,6 +107,7 @@ struct Entry {
 pub struct Memory {
     device: DeviceId,
     device_heap: Arc<Heap>,
+    graph_ledger: Mutex<Ledger>,
     // The rest is the same for every device.
     arena: Arc<Arena>,
     host_heap: Arc<Heap>,
@@ -113,6 +117,7 @@ pub struct Memory {
     address_space: Arc<Mutex<AddressSpace>>,
     imports: Arc<Mutex<Vec<Import>>>,
     pools: Arc<Mutex<Vec<Arc<Pool>>>>,
+    graph_memories: Arc<Mutex<GraphMemories>>,
 }
 
 /// The part of the arena that holds a device's own allocations, in GiB.
@@ -133,10 +138,12 @@ impl Memory {
         let scratch_heap = Heap::new(&arena, part(448..512), None, Spacing::Packed);
         tell(|checker| checker.exempt(part(448..512)));
         let address_space = Arc::new(Mutex::new(AddressSpace::new(part(512..1024))));
-        let (entries, imports, pools) = (Arc::default(), Arc::default(), Arc::default());
+        let (entries, imports, pools, graph_memories): (Arc<_>, Arc<_>, Arc<_>, Arc<_>) =
+            Default::default();
         let view = |device| Memory {
             device,
             device_heap: Heap::new(&arena, part(part_of(device)), Some(device), spacing),
+            graph_ledger: Mutex::default(),
             arena: arena.clone(),
             host_heap: host_heap.clone(),
             module_heap: module_heap.clone(),
@@ -145,6 +152,7 @@ impl Memory {
             address_space: address_space.clone(),
             imports: Arc::clone(&imports),
             pools: Arc::clone(&pools),
+            graph_memories: Arc::clone(&graph_memories),
         };
         Ok((0..count.get()).map(DeviceId).map(view).collect())
     }
@@ -165,6 +173,15 @@ impl Memory {
     /// Whether this device's kernels may read `address`.
     pub fn reaches(&self, address: u64) -> bool {
         self.map().contains(address, 1)
+    }
+
+    /// What this device's kernels may do at `address`.
+    pub fn rights_to(&self, address: u64) -> Rights {
+        match [false, true].map(|writes| self.map().allows(address, 1, writes)) {
+            [_, true] => Rights::ReadWrite,
+            [true, false] => Rights::Read,
+            [false, false] => Rights::None,
+        }
     }
 
     /// Lets the kernels of `peer` use this device's allocations.

@@ -67,6 +67,10 @@ impl Pool {
         device == self.device || self.state.lock().peers.iter().any(|peer| peer.device == device)
     }
 
+    pub(crate) fn peers(&self) -> Vec<DeviceId> {
+        self.state.lock().peers.iter().map(|peer| peer.device).collect()
+    }
+
     /// Lets another device's kernels use its memory, or stops them.
     pub fn set_open_to(&self, device: DeviceId, is_open: bool) -> Result<()> {
         ensure(is_open || device != self.device, "a pool's own device keeps full access")?;

@@ -105,6 +105,8 @@ impl Invocation<'_> {
                 self.fill(to, args[8], extent, args[15])
             }
 
+            GraphSetConditional => self.put_int(args[0], args[1] as u32),
+
             GetDevice => self.put_int(args[0], device.id().index() as u32),
             GetDeviceCount => self.put_int(args[0], device.memory().devices() as u32),
             RuntimeGetVersion => self.put_int(args[0], RUNTIME_VERSION),

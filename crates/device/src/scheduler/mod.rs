@@ -20,6 +20,7 @@ use smallvec::SmallVec;
 use warplift_check::{Checker, Moment};
 
 use self::queues::Queues;
+pub use self::threads::leave_signals_to_the_program;
 use self::threads::{Crew, spin_until};
 use crate::checking::checker;
 use crate::exec::{Progress, Worker};
@@ -54,12 +55,15 @@ pub(crate) enum Action {
     Host(Box<dyn FnOnce() + Send>),
     /// Signals the thread that submitted it, and holds the stream until that thread is done.
     Turn(Arc<Fence>),
+    /// Gives tasks to run in its place, and is asked again after them, until it gives none. It is
+    /// called under the lock of the queues.
+    Unfold(Box<dyn FnMut() -> Vec<Action> + Send>),
 }
 
 impl Action {
     fn follow(&mut self, checker: &'static Checker, moment: &Moment) {
         match self {
-            Action::Mark => {}
+            Action::Mark | Action::Unfold(_) => {}
             Action::Job(job) => job.follow(moment),
             Action::Host(call) => {
                 let (inner, moment) = (mem::replace(call, Box::new(|| ())), moment.clone());
@@ -242,8 +246,18 @@ impl Scheduler {
     /// Lets the tasks run for `grace`, again and again while `is_worth_waiting`, and then cancels
     /// them. Returns whether none was left.
     pub fn wind_down(&self, grace: Duration, is_worth_waiting: impl Fn() -> bool) -> bool {
+        self.0.state.lock().crew.is_exiting = true;
+        self.cancel_after(grace, is_worth_waiting, "the program exited before the work ended")
+    }
+
+    /// The same for a program that goes on. The contexts that are still busy fail with `why`.
+    pub fn cancel_after(
+        &self,
+        grace: Duration,
+        is_worth_waiting: impl Fn() -> bool,
+        why: &str,
+    ) -> bool {
         let mut state = self.0.state.lock();
-        state.crew.is_exiting = true;
         loop {
             if self.0.drain(&mut state, grace) {
                 return true;
@@ -252,7 +266,7 @@ impl Scheduler {
                 break;
             }
         }
-        let message = "the program exited before the work ended".to_owned();
+        let message = why.to_owned();
         state.queues.spoil_all(&KernelFault { kind: FaultKind::Cancelled, message });
         self.0.advance(&mut state);
         self.0.drain(&mut state, grace);

@@ -223,6 +223,18 @@ impl Queue {
                         signal(&turn);
                         Head::Outside
                     }
+                    Action::Unfold(_) if self.lane.health.0.get().is_some() => Head::Ended,
+                    Action::Unfold(mut next) => {
+                        let actions = next();
+                        if !actions.is_empty() {
+                            task.action = Action::Unfold(next);
+                        }
+                        for action in actions.into_iter().rev() {
+                            let (after, done) = Default::default();
+                            self.tasks.push_front(Task { action, after, done });
+                        }
+                        Head::Waiting
+                    }
                 }
             }
             Head::Waiting | Head::Outside => return false,

@@ -157,8 +157,8 @@ fn panic_text(panic: &dyn Any) -> &str {
     literal.or(panic.downcast_ref::<String>().map(String::as_str)).unwrap_or("no message")
 }
 
-/// A signal for the process must interrupt one of the program's threads, not one of these.
-fn leave_signals_to_the_program() {
+/// A signal for the process must interrupt one of the program's threads, not one of warplift's.
+pub fn leave_signals_to_the_program() {
     // SAFETY: the set is a plain value that `sigfillset` initialises.
     unsafe {
         let mut signals = mem::zeroed();

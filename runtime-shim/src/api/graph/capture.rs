@@ -1,8 +1,9 @@
 //! Capturing a stream's work as a graph.
+//!
+//! Edge data only lets a node start early, so a capture makes every edge a plain one.
 
 use warplift_device::{CaptureInfo, CaptureMode, Graph};
 
-use super::topology::{EdgeData, check_plain};
 use super::{GRAPHS, GraphHandle, LENT, NodeHandle, graph_handle, ids, node_handle};
 use crate::api::prelude::*;
 use crate::api::stream::StreamHandle;
@@ -38,11 +39,10 @@ fn begin_in_graph(
     stream: StreamHandle,
     graph: GraphHandle,
     after: In<NodeHandle>,
-    data: In<EdgeData>,
+    _edge_data: Address,
     count: usize,
     mode: u32,
 ) -> Result {
-    check_plain(data, count)?;
     Ok(call.stream(stream)?.begin_capture(
         GRAPHS.get(graph)?,
         ids(after, count)?,
@@ -125,12 +125,12 @@ fn update_tips(
     call: Call,
     stream: StreamHandle,
     nodes: In<NodeHandle>,
-    data: In<EdgeData>,
+    _edge_data: Address,
     count: usize,
     flags: u32,
 ) -> Result {
     const REPLACE: u32 = 1;
-    known_flags(flags, REPLACE).and(check_plain(data, count))?;
+    known_flags(flags, REPLACE)?;
     let stream = call.stream(stream)?;
     let kept = stream.capture().filter(|_| flags != REPLACE).map(|capture| capture.tips);
     Ok(stream.set_capture_tips(&[kept.unwrap_or_default(), ids(nodes, count)?].concat())?)
@@ -144,5 +144,5 @@ fn update_plain_tips(
     count: usize,
     flags: u32,
 ) -> Result {
-    update_tips(call, stream, nodes, In::NULL, count, flags)
+    update_tips(call, stream, nodes, Address(0), count, flags)
 }

@@ -1,6 +1,6 @@
 //! Instantiating, updating and launching graphs.
 
-use warplift_device::{self as device, Executable, Id, Mismatch};
+use warplift_device::{self as device, Executable, Id, Mismatch, Relaunch};
 
 use super::{
     EXECUTABLES, ExecutableHandle, GRAPHS, GraphHandle, Instance, NodeHandle, node_handle,
@@ -8,7 +8,6 @@ use super::{
 use crate::api::prelude::*;
 use crate::api::stream::StreamHandle;
 
-/// A graph's memory keeps its address, so allocating it again needs no free first.
 const AUTO_FREE: u32 = 1;
 const UPLOAD: u32 = 2;
 const DEVICE_LAUNCH: u32 = 4;
@@ -21,7 +20,9 @@ fn instantiate(call: Call, out: Out<ExecutableHandle>, graph: GraphHandle, flags
     if flags & u64::from(DEVICE_LAUNCH) != 0 {
         return Err(unsupported("graphs that kernels launch"));
     }
-    let instance = Instance { executable: Executable::new(&*GRAPHS.get(graph)?)?, flags };
+    let relaunch =
+        if flags & u64::from(AUTO_FREE) == 0 { Relaunch::Refuse } else { Relaunch::Free };
+    let instance = Instance { executable: Executable::new(&*GRAPHS.get(graph)?, relaunch)?, flags };
     out.set_with(|| Ok(EXECUTABLES.insert(Id::fresh(), instance)))
 }
 

@@ -1,11 +1,12 @@
-//! Kernel nodes.
+//! Kernel nodes, and their attributes.
 
-use warplift_device::{Node, Shape, Work};
+use warplift_device::{KernelLaunch, Node, Shape, Work};
 
 use super::*;
 use crate::api::function::{self, FunctionHandle};
-use crate::api::launch::{Arguments, Dim3, kernel_work};
+use crate::api::launch::{Arguments, AttributeValue, Dim3, attribute, kernel_work};
 use crate::api::registration;
+use crate::contexts;
 
 /// `cudaKernelNodeParams`, which the driver's forms begin with too.
 #[derive(Clone, Copy)]
@@ -18,59 +19,49 @@ struct KernelParams<A = Arguments> {
     arguments: A,
 }
 
+impl KernelParams {
+    fn work(self, call: Call) -> Result<Work> {
+        let shape = Shape::new(self.grid.0, self.block.0, self.shared_bytes.into());
+        kernel_work(call, self.function, shape, self.arguments)
+    }
+}
+
 /// `CUDA_KERNEL_NODE_PARAMS_v2`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct DriverKernelParams {
+pub(super) struct DriverKernelParams {
     common: KernelParams,
     /// Used if the function is null.
     kernel: FunctionHandle,
     context: Address,
 }
 
-fn kernel_node(call: Call, params: In<KernelParams>) -> Result<Node> {
-    let KernelParams { mut function, grid, block, shared_bytes, arguments } = params.get()?;
-    if function == Handle::NULL && call.name.ends_with("_v2") {
-        function = params.cast::<DriverKernelParams>().get()?.kernel;
-    }
-    kernel_work(call, function, Shape::new(grid.0, block.0, shared_bytes.into()), arguments)
-        .map(Node::Work)
-}
-
-#[entry(cudaGraphAddKernelNode, cuGraphAddKernelNode, cuGraphAddKernelNode_v2)]
-fn add_kernel(
-    call: Call,
-    out: Out<NodeHandle>,
-    graph: GraphHandle,
-    after: In<NodeHandle>,
-    count: usize,
-    params: In<KernelParams>,
-) -> Result {
-    add(out, graph, After(after, count), kernel_node(call, params)?)
-}
-
-#[entry(cudaGraphKernelNodeSetParams, cuGraphKernelNodeSetParams, cuGraphKernelNodeSetParams_v2)]
-fn set(call: Call, node: NodeHandle, params: In<KernelParams>) -> Result {
-    replace(node, kernel_node(call, params)?)
-}
-
-#[entry(
-    cudaGraphExecKernelNodeSetParams,
-    cuGraphExecKernelNodeSetParams,
-    cuGraphExecKernelNodeSetParams_v2
+#[work(
+    add(cudaGraphAddKernelNode, cuGraphAddKernelNode),
+    set(cudaGraphKernelNodeSetParams, cuGraphKernelNodeSetParams),
+    set_in(cudaGraphExecKernelNodeSetParams, cuGraphExecKernelNodeSetParams)
 )]
-fn set_in(
-    call: Call,
-    executable: ExecutableHandle,
-    node: NodeHandle,
-    params: In<KernelParams>,
-) -> Result {
-    replace_in(executable, node, kernel_node(call, params)?)
+fn kernel(call: Call, params: In<KernelParams>) -> Result<Work> {
+    params.get()?.work(call)
 }
 
-#[entry(cudaGraphKernelNodeGetParams, cuGraphKernelNodeGetParams, cuGraphKernelNodeGetParams_v2)]
+/// The driver's later forms can name a library's kernel in place of a function.
+#[work(
+    add(cuGraphAddKernelNode_v2),
+    set(cuGraphKernelNodeSetParams_v2),
+    set_in(cuGraphExecKernelNodeSetParams_v2)
+)]
+pub(super) fn kernel_of_any_kind(call: Call, params: In<DriverKernelParams>) -> Result<Work> {
+    let mut common = params.cast::<KernelParams>().get()?;
+    if common.function == Handle::NULL && call.api == Api::Driver {
+        common.function = params.get()?.kernel;
+    }
+    common.work(call)
+}
+
+#[entry(cudaGraphKernelNodeGetParams, cuGraphKernelNodeGetParams)]
 fn get(call: Call, handle: NodeHandle, out: Out<KernelParams<[Address; 2]>>) -> Result {
-    let Node::Work(Work::Kernel(launch)) = node(handle)? else { return Err(wrong_type()) };
+    let launch = launch_of(handle)?;
     let stub = registration::stub_of(launch.function()).filter(|_| call.api == Api::Runtime);
     let function = stub.map_or_else(
         || function::handle_of(launch.function().clone()),
@@ -87,4 +78,87 @@ fn get(call: Call, handle: NodeHandle, out: Out<KernelParams<[Address; 2]>>) -> 
     let Shape { grid, block, dynamic_shared_bytes, .. } = launch.shape();
     let (grid, block, shared_bytes) = (Dim3(grid), Dim3(block), dynamic_shared_bytes as u32);
     out.set(KernelParams { function, grid, block, shared_bytes, arguments })
+}
+
+#[entry(cuGraphKernelNodeGetParams_v2)]
+fn get_with_context(
+    call: Call,
+    handle: NodeHandle,
+    out: Out<KernelParams<[Address; 2]>>,
+) -> Result {
+    get(call, handle, out)?;
+    let context = contexts::handle_of(launch_of(handle)?.function().context());
+    out.at(1).cast().set([0, context.bits()])
+}
+
+fn launch_of(handle: NodeHandle) -> Result<KernelLaunch> {
+    let Node::Work(Work::Kernel(launch)) = node(handle)? else { return Err(wrong_type()) };
+    Ok(launch)
+}
+
+/// The attributes that have been set and affect no result, by node.
+static HINTS: Mutex<BTreeMap<Id, BTreeMap<u32, AttributeValue>>> = Mutex::new(BTreeMap::new());
+
+const NODE_ATTRIBUTES: [u32; 9] = [
+    attribute::ACCESS_POLICY_WINDOW,
+    attribute::COOPERATIVE,
+    attribute::CLUSTER_SIZE,
+    attribute::CLUSTER_POLICY,
+    attribute::PRIORITY,
+    attribute::MEMORY_DOMAIN_MAP,
+    attribute::MEMORY_DOMAIN,
+    attribute::PREFERRED_CLUSTER_SIZE,
+    attribute::SHARED_CARVEOUT,
+];
+
+pub(super) fn forget_hints(node: Id) {
+    HINTS.lock().remove(&node);
+}
+
+fn read_attribute(node: NodeHandle, which: u32) -> Result<AttributeValue> {
+    let shape = launch_of(node)?.shape();
+    ensure(NODE_ATTRIBUTES.contains(&which), "a node has no such attribute")?;
+    let mut value = AttributeValue::of(0);
+    match which {
+        attribute::COOPERATIVE => value.words[0] = shape.is_cooperative.into(),
+        attribute::CLUSTER_SIZE => {
+            value.words[..3].copy_from_slice(&shape.cluster.unwrap_or_default())
+        }
+        _ => {
+            value = HINTS
+                .lock()
+                .get(&node.id())
+                .and_then(|set| set.get(&which).copied())
+                .unwrap_or(value)
+        }
+    }
+    Ok(value)
+}
+
+fn write_attribute(node: NodeHandle, which: u32, value: AttributeValue) -> Result {
+    if which == attribute::DEVICE_UPDATABLE {
+        return Err(unsupported("kernel nodes that the device updates"));
+    }
+    ensure(NODE_ATTRIBUTES.contains(&which), "a node has no such attribute")?;
+    Ok(NODES.get(node)?.0.reshape(node.id(), |shape| {
+        if !value.reshape(which, shape) {
+            HINTS.lock().entry(node.id()).or_default().insert(which, value);
+        }
+    })?)
+}
+
+#[entry(cudaGraphKernelNodeGetAttribute, cuGraphKernelNodeGetAttribute)]
+fn get_attribute(_: Call, node: NodeHandle, which: u32, out: Out<AttributeValue>) -> Result {
+    out.set(read_attribute(node, which)?)
+}
+
+#[entry(cudaGraphKernelNodeSetAttribute, cuGraphKernelNodeSetAttribute)]
+fn set_attribute(_: Call, node: NodeHandle, which: u32, value: In<AttributeValue>) -> Result {
+    write_attribute(node, which, value.get()?)
+}
+
+#[entry(cudaGraphKernelNodeCopyAttributes, cuGraphKernelNodeCopyAttributes)]
+fn copy_attributes(_: Call, to: NodeHandle, from: NodeHandle) -> Result {
+    let copy = |which| write_attribute(to, which, read_attribute(from, which)?);
+    NODE_ATTRIBUTES.into_iter().try_for_each(copy)
 }

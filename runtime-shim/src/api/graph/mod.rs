@@ -1,11 +1,15 @@
 //! Graphs, and the handles of their parts.
 
 mod capture;
-mod copy_nodes;
+mod conditional;
+mod dot;
 mod executable;
+mod general;
 mod kernel_node;
+mod memory;
 mod nodes;
 mod topology;
+mod user_object;
 
 use std::any::Any;
 use std::collections::BTreeMap;
@@ -15,9 +19,9 @@ use warplift_device::{Executable, Graph, Id, Node};
 
 use super::prelude::*;
 
-type GraphHandle = Handle<Arc<Graph>>;
-type NodeHandle = Handle<Owner>;
-type ExecutableHandle = Handle<Instance>;
+pub(super) type GraphHandle = Handle<Arc<Graph>>;
+pub(super) type NodeHandle = Handle<Owner>;
+pub(super) type ExecutableHandle = Handle<Instance>;
 
 static GRAPHS: Table<Arc<Graph>> = Table::refusing_with(Status::INVALID_VALUE);
 static NODES: Table<Owner> = Table::refusing_with(Status::INVALID_VALUE);
@@ -29,10 +33,10 @@ static LENT: Mutex<BTreeMap<(Id, Id), Box<dyn Any + Send>>> = Mutex::new(BTreeMa
 
 /// The graph that a node is in.
 #[derive(Clone)]
-struct Owner(Arc<Graph>);
+pub(super) struct Owner(Arc<Graph>);
 
 #[derive(Clone)]
-struct Instance {
+pub(super) struct Instance {
     executable: Arc<Executable>,
     flags: u64,
 }
@@ -53,34 +57,39 @@ fn ids(nodes: In<NodeHandle>, count: usize) -> Result<Vec<Id>> {
     Ok(nodes.array(count)?.iter().map(|node| node.id()).collect())
 }
 
-/// The nodes that a new one depends on.
-#[derive(Clone, Copy)]
-struct After(In<NodeHandle>, usize);
-
-fn add(out: Out<NodeHandle>, graph: GraphHandle, After(nodes, count): After, node: Node) -> Result {
-    let graph = GRAPHS.get(graph)?;
-    out.set_with(|| Ok(node_handle(&graph, graph.add(node, &ids(nodes, count)?)?)))
+pub(super) fn add(
+    out: Out<NodeHandle>,
+    graph: GraphHandle,
+    after: &[NodeHandle],
+    node: impl Into<Node>,
+) -> Result {
+    let (graph, after): (_, Vec<_>) =
+        (GRAPHS.get(graph)?, after.iter().map(|it| it.id()).collect());
+    out.set_with(|| Ok(node_handle(&graph, graph.add(node.into(), &after)?)))
 }
 
-fn replace(handle: NodeHandle, node: Node) -> Result {
-    Ok(NODES.get(handle)?.0.replace(handle.id(), node)?)
+pub(super) fn replace(handle: NodeHandle, node: impl Into<Node>) -> Result {
+    Ok(NODES.get(handle)?.0.replace(handle.id(), node.into())?)
 }
 
-fn replace_in(executable: ExecutableHandle, handle: NodeHandle, node: Node) -> Result {
-    Ok(EXECUTABLES.get(executable)?.executable.replace(handle.id(), node)?)
+pub(super) fn replace_in(
+    executable: ExecutableHandle,
+    handle: NodeHandle,
+    node: impl Into<Node>,
+) -> Result {
+    Ok(EXECUTABLES.get(executable)?.executable.replace(handle.id(), node.into())?)
 }
 
 fn wrong_type() -> Error {
     invalid("the node is of another type")
 }
 
-/// Makes stale the handles of a node, and of the graph that it may hold.
+/// Makes stale the handles of a node, and of the graphs that it holds.
 fn forget_node(graph: &Graph, id: Id) {
     // A node has a handle only if the program has asked for one.
     let _ = NODES.remove(Handle::of(id));
-    if let Ok(Node::Child(child)) = graph.node(id) {
-        forget_graph(&child);
-    }
+    kernel_node::forget_hints(id);
+    graph.node(id).iter().flat_map(Node::graphs).for_each(|inner| forget_graph(inner));
 }
 
 fn forget_graph(graph: &Graph) {
@@ -98,16 +107,16 @@ fn create(call: Call, out: Out<GraphHandle>, flags: u32) -> Result {
 
 #[entry(cudaGraphDestroy, cuGraphDestroy)]
 fn destroy(_: Call, graph: GraphHandle) -> Result {
-    GRAPHS.get(graph).map(|graph| forget_graph(&graph))
+    let graph = GRAPHS.get(graph)?;
+    ensure(!graph.is_inner(), "the graph is its node's").map(|()| forget_graph(&graph))
 }
 
 #[entry(cudaGraphDestroyNode, cuGraphDestroyNode)]
 fn destroy_node(_: Call, handle: NodeHandle) -> Result {
     let (Owner(graph), removed) = (NODES.get(handle)?, node(handle)?);
     graph.remove(handle.id())?;
-    if let Node::Child(child) = removed {
-        forget_graph(&child);
-    }
+    removed.graphs().iter().for_each(|inner| forget_graph(inner));
+    kernel_node::forget_hints(handle.id());
     NODES.remove(handle).map(drop)
 }
 

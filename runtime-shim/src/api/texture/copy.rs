@@ -5,7 +5,6 @@ use warplift_device::{Extent, Pitched, Side, Work};
 use super::array::{ARRAYS, Array, ArrayHandle};
 use crate::api::copy::{Direction, transfer};
 use crate::api::prelude::*;
-use crate::api::stream::StreamHandle;
 
 impl Array {
     pub fn texel_bytes(&self) -> u64 {
@@ -62,7 +61,7 @@ impl End {
     }
 }
 
-fn work(call: Call, to: End, from: End, extent: Extent, direction: Direction) -> Result<Work> {
+fn rectangle(call: Call, to: End, from: End, extent: Extent, direction: Direction) -> Result<Work> {
     let (to_side, from_side) = direction.sides()?;
     let suits = |end: End, side: Side| side == Side::Device || matches!(end, End::Memory(..));
     if direction != Direction::INFERRED && !(suits(to, to_side) && suits(from, from_side)) {
@@ -83,13 +82,13 @@ fn run(
     while bytes > 0 {
         // A piece that starts past its row's end must still be tried, so that it is refused.
         let piece = bytes.min(to.rest_of_row()?).min(from.rest_of_row()?).max(1);
-        pieces.push(work(call, to, from, Extent::row(piece), direction)?);
+        pieces.push(rectangle(call, to, from, Extent::row(piece), direction)?);
         (to, from, bytes) = (to.after(piece)?, from.after(piece)?, bytes - piece);
     }
     Ok(pieces)
 }
 
-#[entry(cudaMemcpy2DToArray, ptds)]
+#[work(now(cudaMemcpy2DToArray), queued(cudaMemcpy2DToArrayAsync))]
 fn rectangle_in(
     call: Call,
     to: ArrayHandle,
@@ -100,29 +99,12 @@ fn rectangle_in(
     width: u64,
     height: u64,
     direction: Direction,
-) -> Result {
+) -> Result<Work> {
     let (to, from) = (End::Array(to, x, y), End::Memory(from, pitch));
-    call.perform(work(call, to, from, Extent::plane(width, height), direction)?)
+    rectangle(call, to, from, Extent::plane(width, height), direction)
 }
 
-#[entry(cudaMemcpy2DToArrayAsync, ptsz)]
-fn rectangle_in_async(
-    call: Call,
-    to: ArrayHandle,
-    x: u64,
-    y: u64,
-    from: Address,
-    pitch: u64,
-    width: u64,
-    height: u64,
-    direction: Direction,
-    stream: StreamHandle,
-) -> Result {
-    let (to, from) = (End::Array(to, x, y), End::Memory(from, pitch));
-    call.submit(stream, work(call, to, from, Extent::plane(width, height), direction)?)
-}
-
-#[entry(cudaMemcpy2DFromArray, ptds)]
+#[work(now(cudaMemcpy2DFromArray), queued(cudaMemcpy2DFromArrayAsync))]
 fn rectangle_out(
     call: Call,
     to: Address,
@@ -133,29 +115,12 @@ fn rectangle_out(
     width: u64,
     height: u64,
     direction: Direction,
-) -> Result {
+) -> Result<Work> {
     let (to, from) = (End::Memory(to, pitch), End::Array(from, x, y));
-    call.perform(work(call, to, from, Extent::plane(width, height), direction)?)
+    rectangle(call, to, from, Extent::plane(width, height), direction)
 }
 
-#[entry(cudaMemcpy2DFromArrayAsync, ptsz)]
-fn rectangle_out_async(
-    call: Call,
-    to: Address,
-    pitch: u64,
-    from: ArrayHandle,
-    x: u64,
-    y: u64,
-    width: u64,
-    height: u64,
-    direction: Direction,
-    stream: StreamHandle,
-) -> Result {
-    let (to, from) = (End::Memory(to, pitch), End::Array(from, x, y));
-    call.submit(stream, work(call, to, from, Extent::plane(width, height), direction)?)
-}
-
-#[entry(cudaMemcpy2DArrayToArray, ptds)]
+#[work(now(cudaMemcpy2DArrayToArray))]
 fn rectangle_across(
     call: Call,
     to: ArrayHandle,
@@ -167,12 +132,12 @@ fn rectangle_across(
     width: u64,
     height: u64,
     direction: Direction,
-) -> Result {
+) -> Result<Work> {
     let (to, from) = (End::Array(to, to_x, to_y), End::Array(from, from_x, from_y));
-    call.perform(work(call, to, from, Extent::plane(width, height), direction)?)
+    rectangle(call, to, from, Extent::plane(width, height), direction)
 }
 
-#[entry(cudaMemcpyToArray, ptds)]
+#[work(now(cudaMemcpyToArray), queued(cudaMemcpyToArrayAsync))]
 fn run_in(
     call: Call,
     to: ArrayHandle,
@@ -181,28 +146,12 @@ fn run_in(
     from: Address,
     bytes: u64,
     direction: Direction,
-) -> Result {
+) -> Result<Vec<Work>> {
     let (to, from) = (End::Array(to, x, y), End::Memory(from, 0));
-    run(call, to, from, bytes, direction)?.into_iter().try_for_each(|piece| call.perform(piece))
+    run(call, to, from, bytes, direction)
 }
 
-#[entry(cudaMemcpyToArrayAsync, ptsz)]
-fn run_in_async(
-    call: Call,
-    to: ArrayHandle,
-    x: u64,
-    y: u64,
-    from: Address,
-    bytes: u64,
-    direction: Direction,
-    stream: StreamHandle,
-) -> Result {
-    let (to, from) = (End::Array(to, x, y), End::Memory(from, 0));
-    let pieces = run(call, to, from, bytes, direction)?;
-    pieces.into_iter().try_for_each(|piece| call.submit(stream, piece))
-}
-
-#[entry(cudaMemcpyFromArray, ptds)]
+#[work(now(cudaMemcpyFromArray), queued(cudaMemcpyFromArrayAsync))]
 fn run_out(
     call: Call,
     to: Address,
@@ -211,28 +160,12 @@ fn run_out(
     y: u64,
     bytes: u64,
     direction: Direction,
-) -> Result {
+) -> Result<Vec<Work>> {
     let (to, from) = (End::Memory(to, 0), End::Array(from, x, y));
-    run(call, to, from, bytes, direction)?.into_iter().try_for_each(|piece| call.perform(piece))
+    run(call, to, from, bytes, direction)
 }
 
-#[entry(cudaMemcpyFromArrayAsync, ptsz)]
-fn run_out_async(
-    call: Call,
-    to: Address,
-    from: ArrayHandle,
-    x: u64,
-    y: u64,
-    bytes: u64,
-    direction: Direction,
-    stream: StreamHandle,
-) -> Result {
-    let (to, from) = (End::Memory(to, 0), End::Array(from, x, y));
-    let pieces = run(call, to, from, bytes, direction)?;
-    pieces.into_iter().try_for_each(|piece| call.submit(stream, piece))
-}
-
-#[entry(cudaMemcpyArrayToArray, ptds)]
+#[work(now(cudaMemcpyArrayToArray))]
 fn run_across(
     call: Call,
     to: ArrayHandle,
@@ -243,50 +176,24 @@ fn run_across(
     from_y: u64,
     bytes: u64,
     direction: Direction,
-) -> Result {
+) -> Result<Vec<Work>> {
     let (to, from) = (End::Array(to, to_x, to_y), End::Array(from, from_x, from_y));
-    run(call, to, from, bytes, direction)?.into_iter().try_for_each(|piece| call.perform(piece))
+    run(call, to, from, bytes, direction)
 }
 
-#[entry(cuMemcpyHtoA_v2, cuMemcpyDtoA_v2, ptds)]
-fn row_in(call: Call, to: ArrayHandle, x: u64, from: Address, bytes: u64) -> Result {
+#[work(now(cuMemcpyHtoA_v2, cuMemcpyDtoA_v2), queued(cuMemcpyHtoAAsync_v2))]
+fn row_in(call: Call, to: ArrayHandle, x: u64, from: Address, bytes: u64) -> Result<Work> {
     let (to, from) = (End::Array(to, x, 0), End::Memory(from, 0));
-    call.perform(work(call, to, from, Extent::row(bytes), Direction::INFERRED)?)
+    rectangle(call, to, from, Extent::row(bytes), Direction::INFERRED)
 }
 
-#[entry(cuMemcpyHtoAAsync_v2, ptsz)]
-fn row_in_async(
-    call: Call,
-    to: ArrayHandle,
-    x: u64,
-    from: Address,
-    bytes: u64,
-    stream: StreamHandle,
-) -> Result {
-    let (to, from) = (End::Array(to, x, 0), End::Memory(from, 0));
-    call.submit(stream, work(call, to, from, Extent::row(bytes), Direction::INFERRED)?)
-}
-
-#[entry(cuMemcpyAtoH_v2, cuMemcpyAtoD_v2, ptds)]
-fn row_out(call: Call, to: Address, from: ArrayHandle, x: u64, bytes: u64) -> Result {
+#[work(now(cuMemcpyAtoH_v2, cuMemcpyAtoD_v2), queued(cuMemcpyAtoHAsync_v2))]
+fn row_out(call: Call, to: Address, from: ArrayHandle, x: u64, bytes: u64) -> Result<Work> {
     let (to, from) = (End::Memory(to, 0), End::Array(from, x, 0));
-    call.perform(work(call, to, from, Extent::row(bytes), Direction::INFERRED)?)
+    rectangle(call, to, from, Extent::row(bytes), Direction::INFERRED)
 }
 
-#[entry(cuMemcpyAtoHAsync_v2, ptsz)]
-fn row_out_async(
-    call: Call,
-    to: Address,
-    from: ArrayHandle,
-    x: u64,
-    bytes: u64,
-    stream: StreamHandle,
-) -> Result {
-    let (to, from) = (End::Memory(to, 0), End::Array(from, x, 0));
-    call.submit(stream, work(call, to, from, Extent::row(bytes), Direction::INFERRED)?)
-}
-
-#[entry(cuMemcpyAtoA_v2, ptds)]
+#[work(now(cuMemcpyAtoA_v2))]
 fn row_across(
     call: Call,
     to: ArrayHandle,
@@ -294,7 +201,7 @@ fn row_across(
     from: ArrayHandle,
     from_x: u64,
     bytes: u64,
-) -> Result {
+) -> Result<Work> {
     let (to, from) = (End::Array(to, to_x, 0), End::Array(from, from_x, 0));
-    call.perform(work(call, to, from, Extent::row(bytes), Direction::ON_DEVICE)?)
+    rectangle(call, to, from, Extent::row(bytes), Direction::ON_DEVICE)
 }
