@@ -38,11 +38,11 @@ pub fn variables(shim: &Shim) -> Result<Vec<Variable>> {
             Some(chosen) if chosen.ends_with(OWN_FOLDER) => chosen,
             Some(chosen) => chosen.join(OWN_FOLDER),
             None => {
-                let parent = cache_folder()?.join(client);
-                // PyTorch makes only the last folder of a path.
-                fs::create_dir_all(&parent)
-                    .with_context(|| format!("cannot create {}", parent.display()))?;
-                parent.join(OWN_FOLDER)
+                let folder = cache_folder()?.join(client).join(OWN_FOLDER);
+                // PyTorch does not make the folder that it is given.
+                fs::create_dir_all(&folder)
+                    .with_context(|| format!("cannot create {}", folder.display()))?;
+                folder
             }
         };
         variables.push((name, folder.into()));
