@@ -30,6 +30,7 @@ SECONDS = 300
 # By program and the barrier's place in its PTX, from 0.
 SAFE = {
     ("scan", 9): "only thread 0 works on either side of it",
+    ("scan", 27): "its loop makes one trip for 98 sums, so nothing writes `warps` after it",
 }
 
 
