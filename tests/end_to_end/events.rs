@@ -13,7 +13,7 @@ fn time(body: &str, sum: u32) -> (Value, Vec<Value>) {
     let (ptx, trace) = (folder.path().join("kernel.ptx"), folder.path().join("trace"));
     let text = format!(
         ".version 8.0\n.target sm_90\n.address_size 64\n.visible .entry _Z7squaresPi(.param .u64 out) {{
-        .reg .b32 %t, %n, %then; .reg .b64 %at; .reg .pred %p;
+        .reg .b32 %t, %n, %i, %now, %then; .reg .b64 %at; .reg .pred %p;
         mov.u32 %t, %tid.x; mov.u32 %n, 0;
         {body}
         ld.param.u64 %at, [out]; mad.wide.u32 %at, %t, 4, %at;
@@ -51,6 +51,20 @@ fn the_clock_counts_simulated_cycles() {
     let body = "mov.u32 %then, %clock; nanosleep.u32 10000; mov.u32 %n, %clock;
         sub.u32 %n, %n, %then; div.u32 %n, %n, 200;";
     time(body, 99 * 32);
+}
+
+#[test]
+fn every_trip_of_a_short_loop_takes_time() {
+    let body = "mov.u32 %i, 0; mov.u32 %then, %clock;
+        TOP: mov.u32 %now, %clock; setp.gt.u32 %p, %now, %then; @%p add.u32 %n, %n, 1;
+        mov.u32 %then, %now; add.u32 %i, %i, 1; setp.lt.u32 %p, %i, 16; @%p bra TOP;";
+    time(body, 16 * 32);
+}
+
+#[test]
+fn stores_to_different_variables_are_different_sectors() {
+    let body = ".global .align 32 .u32 a, b; st.global.u32 [a], 1; st.global.u32 [b], 2;";
+    assert_eq!(column(&time(body, 0).0, "/l1/store_sectors"), [2 + 4]);
 }
 
 #[test]

@@ -189,6 +189,14 @@ pub struct SharedCounters {
     pub bank_conflicts: u64,
 }
 
+impl SharedCounters {
+    pub(crate) fn add(&mut self, passes: u32, conflicts: u32) {
+        self.accesses += 1;
+        self.wavefronts += u64::from(passes);
+        self.bank_conflicts += u64::from(conflicts);
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct L1Counters {
     pub accesses: u64,

@@ -184,7 +184,7 @@ pub(crate) struct Program {
     pub slots: usize,
     /// An estimate, for each thread.
     pub registers: u32,
-    /// Whether it has anything with which one block can wait for another.
+    /// Whether it has a loop in which one block can wait for another.
     pub may_wait_for_blocks: bool,
 }
 

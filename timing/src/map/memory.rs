@@ -26,7 +26,7 @@ pub(super) struct History {
     /// Loads of shared memory that neighbours can join, by base and aligned offset.
     open_loads: FxHashMap<(Option<Reg>, i64), OpenLoad>,
     /// Likewise the positions of stores, by sector.
-    open_stores: FxHashMap<(Option<Reg>, i64), (usize, usize)>,
+    open_stores: FxHashMap<(Operand, i64), (usize, usize)>,
 }
 
 struct Touch {
@@ -51,7 +51,7 @@ impl History {
     }
 
     pub fn forget(&mut self, reg: Reg) {
-        self.open_stores.retain(|&(base, _), _| base != Some(reg));
+        self.open_stores.retain(|(base, _), _| base.reg() != Some(reg));
         self.open_loads.retain(|&(base, _), _| base != Some(reg));
         for touch in self.touches.iter_mut().rev().take(MAX_LOOK_BACK) {
             touch.place.take_if(|(base, _)| base.reg() == Some(reg));
@@ -202,7 +202,7 @@ impl Selector<'_> {
     /// The bytes that a store sends on itself, which are none if an earlier one takes them along.
     fn join_store(&mut self, access: Access, base: Operand) -> u8 {
         let (bytes, position) = (access.bytes() as u8, (self.origin.block as usize, self.position));
-        let key = (base.reg(), access.offset.div_euclid(SECTOR_BYTES as i64));
+        let key = (base, access.offset.div_euclid(SECTOR_BYTES as i64));
         let (block, first) = *self.history.open_stores.entry(key).or_insert(position);
         let can_join =
             matches!(access.space, Space::Global | Space::Generic) && !access.ordering.is_strong();

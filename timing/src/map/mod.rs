@@ -16,7 +16,7 @@ mod select;
 
 use warplift_events::Listing;
 use warplift_gpu::timing::Timing;
-use warplift_ir::{Access, Op, Ordering, Space};
+use warplift_ir::{Access, Block, Instruction, Op, Space};
 
 use crate::program::{BlockInfo, Program, Region, UNROLLED_TRIPS};
 use encode::Encoder;
@@ -32,6 +32,9 @@ const REGISTER_STEPS: [u32; 11] = [32, 40, 48, 56, 64, 72, 80, 96, 128, 168, 255
 
 /// The most operations in a loop that the assembler unrolls.
 const MAX_UNROLLED: usize = 48;
+
+/// The most instructions in a loop that is taken to be polling.
+const MAX_POLLING: usize = 96;
 
 pub(crate) fn run(listing: &Listing, timing: &Timing, register_limit: u32) -> Program {
     let facts = Facts::new(listing);
@@ -76,17 +79,23 @@ pub(crate) fn run(listing: &Listing, timing: &Timing, register_limit: u32) -> Pr
         blocks,
         slots: encoder.slots(),
         registers: (pressure + RESERVED_REGISTERS).max(16).min(target),
-        may_wait_for_blocks: may_wait_for_blocks(listing),
+        may_wait_for_blocks: (extents.iter().filter_map(|it| it.enclosing_loop.clone()))
+            .any(|blocks| may_poll(&listing.blocks[blocks])),
     }
 }
 
-fn may_wait_for_blocks(listing: &Listing) -> bool {
-    let mut instructions = listing.blocks.iter().flat_map(|block| &block.instructions);
-    instructions.any(|instruction| match instruction.op {
-        Op::Load(Access { ordering: Ordering::Weak | Ordering::ReadOnly, .. }) => false,
+/// Whether a loop does little but look at memory that other blocks can write.
+fn may_poll(blocks: &[Block]) -> bool {
+    let instructions = || blocks.iter().flat_map(|block| &block.instructions);
+    let looks = |instruction: &Instruction| match instruction.op {
         Op::Load(access) | Op::Atomic(_, access) => {
-            access.space != Space::Shared && !instruction.dests.is_empty()
+            access.ordering.is_strong()
+                && access.space != Space::Shared
+                && !instruction.dests.is_empty()
         }
         _ => false,
-    })
+    };
+    instructions().nth(MAX_POLLING).is_none()
+        && instructions().any(looks)
+        && !instructions().any(|it| matches!(it.op, Op::Store(Access { space: Space::Global, .. })))
 }

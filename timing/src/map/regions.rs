@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use warplift_events::Listing;
 use warplift_ir::{
-    Block, Compute, FloatOp, Instruction, IntOp, Op, Operand, ProductPart, Terminator,
+    Block, Compute, FloatOp, Instruction, IntOp, Op, Operand, Ordering, ProductPart, Terminator,
 };
 
 use super::facts::Facts;
@@ -128,9 +128,19 @@ fn is_counted_loop(blocks: &[Block], facts: &Facts<'_>) -> bool {
     let Terminator::Branch { guard, .. } = last.terminator else { return false };
     let instructions = || blocks.iter().flat_map(|block| &block.instructions);
     let writer = |reg| instructions().rfind(|it| it.dests.contains(&reg));
+    // To see how many trips there are, a warp runs them before they issue.
     let is_plain = |instruction: &Instruction| match instruction.op {
-        Op::Load(_) | Op::Store(_) => true,
-        Op::Atomic(..) => instruction.dests.is_empty(),
+        _ if instruction
+            .sources
+            .iter()
+            .any(|it| matches!(it, Operand::Special(it) if it.is_timer())) =>
+        {
+            false
+        }
+        Op::Load(access) | Op::Store(access) => !access.ordering.is_strong(),
+        Op::Atomic(_, access) => {
+            instruction.dests.is_empty() && matches!(access.ordering, Ordering::Relaxed(_))
+        }
         Op::Compute(_) | Op::Hint | Op::Texture(_) => weight(instruction) <= 1,
         _ => false,
     };

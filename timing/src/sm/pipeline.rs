@@ -103,15 +103,14 @@ impl MemoryPipeline {
             let (latency, further_passes) = match step {
                 Step::Shared { passes, conflicts } => {
                     it.start = self.pass(now, passes.into());
-                    let counters = &mut reach.tally.shared;
-                    counters.accesses += 1;
-                    counters.wavefronts += u64::from(passes);
-                    counters.bank_conflicts += u64::from(conflicts);
+                    reach.tally.shared.add(passes.into(), conflicts.into());
                     (shared.latency + shared.conflict_latency * u32::from(passes - 1), 0)
                 }
                 Step::Retried { passes, rounds, row } => {
                     let rounds = u32::from(rounds);
-                    let turn = self.pass(now, RETRY_PASSES * u32::from(passes) * rounds);
+                    let passes = RETRY_PASSES * u32::from(passes) * rounds;
+                    reach.tally.shared.add(passes, passes - RETRY_PASSES);
+                    let turn = self.pass(now, passes);
                     let row = &mut self.rows[usize::from(row) % CONTENDED_ROWS];
                     *row = turn.max(*row) + u64::from(shared.retry_interval * rounds);
                     it.start = turn;
@@ -120,6 +119,7 @@ impl MemoryPipeline {
                 }
                 Step::Remote { packets, is_atomic } => {
                     let each = if is_atomic { self.remote_atomic } else { self.remote };
+                    reach.tally.shared.add(1, 0);
                     let turn = self.pass(now, 1);
                     it.start = self.requests.take(turn, each.times(packets.into()));
                     it.written = self.requests.free_at() + u64::from(shared.remote_latency);

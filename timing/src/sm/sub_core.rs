@@ -10,6 +10,10 @@ use crate::program::{UNITS, Unit};
 /// The time of a warp that waits for something with no time yet.
 pub(super) const NEVER: u64 = u64::MAX;
 
+/// A warp that has been ready for so long goes next whatever the policy, because the others may be
+/// polling for something that it is to do.
+const STARVATION: u64 = 2048;
+
 /// What a scheduler knows of a warp.
 #[derive(Clone, Copy)]
 pub(super) struct Candidate {
@@ -56,6 +60,8 @@ pub(super) struct SubCore {
     switch_interval: Interval,
     last: Option<usize>,
     last_unit: Unit,
+    starved: Option<usize>,
+    next_census: u64,
     policy: Box<dyn IssuePolicy>,
 }
 
@@ -72,6 +78,8 @@ impl SubCore {
             switch_interval,
             last: None,
             last_unit: Unit::Control,
+            starved: None,
+            next_census: 0,
             policy,
         }
     }
@@ -79,8 +87,15 @@ impl SubCore {
     /// The position of the warp to issue from. If there is none, it sleeps until there can be.
     #[inline]
     pub fn pick(&mut self, now: u64) -> Option<usize> {
+        if now >= self.next_census {
+            let longest = (0..self.warps.len()).min_by_key(|&it| self.warps[it].ready);
+            self.starved =
+                longest.filter(|&it| self.warps[it].ready < now.saturating_sub(STARVATION));
+            self.next_census = now + STARVATION;
+        }
         let candidates = Candidates { last: self.last, warps: &self.warps, free: &self.free, now };
-        let choice = self.policy.pick(&candidates);
+        let relieved = self.starved.take_if(|&mut position| candidates.is_ready(position));
+        let choice = relieved.or_else(|| self.policy.pick(&candidates));
         let Some(position) = choice else {
             let times = self.warps.iter().map(|it| it.ready.max(self.free[it.unit as usize]));
             self.next = times.min().unwrap_or(NEVER).max(now + 1);
@@ -100,6 +115,7 @@ impl SubCore {
 
     pub fn remove(&mut self, position: usize) {
         self.warps.remove(position);
+        self.starved = None;
         let others = self.last.filter(|&last| last != position);
         self.last = others.map(|last| last - usize::from(last > position));
     }

@@ -3,7 +3,7 @@
 mod descriptions;
 mod script;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use script::{Script, Turn, barrier, fma, load, store};
 use warplift_gpu::Gpu;
@@ -127,6 +127,22 @@ fn empty_blocks_cost_what_it_takes_to_start_them() {
         let counters = run(&Script { blocks, warps, ..Script::new(Vec::new(), 1) });
         assert_near(counters.cycles as f64, measured, (blocks, warps));
     }
+}
+
+#[test]
+fn a_young_warp_is_not_starved_by_old_ones_that_fill_a_pipeline() {
+    // The old warps' loops are far from done when the youngest must have had its first turns.
+    let turns = Arc::new(Mutex::new(Vec::new()));
+    let seen = turns.clone();
+    let start = Arc::new(move |turn: Turn| {
+        seen.lock().unwrap().push((turn.warp, turn.count));
+        0
+    });
+    let body = (0..3).map(|chain| fma(F64, chain)).chain([load(Shared, 1, 4)]).collect();
+    run(&Script { warps: 32, start, ..Script::new(body, 20_000) });
+    let order = turns.lock().unwrap();
+    let position = |turn| order.iter().position(|&it| it == turn).unwrap();
+    assert!(position((31, 13)) < position((3, 19_999)));
 }
 
 #[test]

@@ -136,6 +136,8 @@ impl Memory {
         let [host_heap, module_heap] =
             [256..384, 384..448].map(|gib| Heap::new(&arena, part(gib), None, spacing));
         let scratch_heap = Heap::new(&arena, part(448..512), None, Spacing::Packed);
+        // A timed launch has the stacks of a whole GPU here, and touches little of each.
+        arena.expect_sparse_use(&part(448..512));
         tell(|checker| checker.exempt(part(448..512)));
         let address_space = Arc::new(Mutex::new(AddressSpace::new(part(512..1024))));
         let (entries, imports, pools, graph_memories): (Arc<_>, Arc<_>, Arc<_>, Arc<_>) =
