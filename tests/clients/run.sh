@@ -61,7 +61,7 @@ for part in "$@"; do
       ;;
     numba)
       check warplift run --gpu h100 -- "$(pypi)" -m pytest -q -p numba_plugin -p no:cacheprovider \
-        -n auto --import-mode=importlib --ignore-glob '*test_itanium_mangler.py' \
+        -n auto --import-mode=importlib --ignore-glob '/*test_itanium_mangler.py' \
         --continue-on-collection-errors --pyargs numba.cuda.tests
       ;;
     *) echo "there is no part called $part" >&2 && exit 2 ;;
