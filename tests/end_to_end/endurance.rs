@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::MetadataExt;
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 use std::{fs, thread};
@@ -92,6 +92,14 @@ fn a_full_printf_buffer_is_shown_early_and_loses_nothing() {
 fn signal_after_launch(mut program: Command, signal: &str) -> ExitStatus {
     let folder = scratch();
     program.env("TMPDIR", folder.path()).stdout(Stdio::piped()).stderr(Stdio::null());
+    // A shell starts its background jobs with `SIGINT` ignored, and the tests may be in one.
+    // SAFETY: `signal` may be called between a fork and an exec.
+    unsafe {
+        program.pre_exec(|| {
+            libc::signal(libc::SIGINT, libc::SIG_DFL);
+            Ok(())
+        })
+    };
     let mut launcher = program.spawn().unwrap();
     let first = BufReader::new(launcher.stdout.take().unwrap()).lines().next();
     assert_eq!(first.unwrap().unwrap(), "launched:");
