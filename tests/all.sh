@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Every check that CI makes: formatting, lints, types and tests. It needs Rust, gcc, g++ and
+# Every check that CI makes: formatting, lints, types and tests. It needs Rust, gcc, g++, make and
 # Python 3.11 or later with pip and venv, and fetches the rest into the target folder.
 set -euo pipefail
 cd "$(dirname "$0")/.."
