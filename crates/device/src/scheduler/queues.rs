@@ -167,7 +167,9 @@ impl Queues {
             }
             Progress::Finished(Ok(())) => run.is_over = true,
             Progress::Finished(Err(fault)) => {
-                return lane.health.0.set(fault.clone()).is_ok().then_some(fault);
+                let is_first = lane.health.0.set(fault.clone()).is_ok();
+                self.stop_spoilt_jobs();
+                return is_first.then_some(fault);
             }
         }
         None
@@ -181,6 +183,13 @@ impl Queues {
         for queue in &self.busy {
             queue.lane.health.0.get_or_init(|| fault.clone());
         }
+        self.stop_spoilt_jobs();
+    }
+
+    /// All are stopped before any ends, since the end of one may be what another is polling for.
+    fn stop_spoilt_jobs(&mut self) {
+        let spoilt = self.busy.iter_mut().filter(|queue| queue.lane.health.0.get().is_some());
+        spoilt.filter_map(Queue::run).for_each(Run::stop);
     }
 
     fn queue(&mut self, lane: &Lane) -> Option<&mut Queue> {

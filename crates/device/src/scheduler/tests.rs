@@ -135,6 +135,39 @@ fn a_panic_is_an_internal_fault_that_skips_the_rest_of_the_context() {
 }
 
 #[test]
+fn a_fault_cancels_the_other_streams_jobs_before_its_own_ends() {
+    /// Polls for ever, or faults. Its letters mark its cancellation and its end.
+    struct Witness(Arc<Mutex<String>>, bool);
+
+    impl Job for Witness {
+        fn work(&self, _: &mut Worker) -> Progress {
+            assert!(!self.1, "on purpose");
+            Progress::Polling
+        }
+
+        fn cancel(&self) {
+            self.0.lock().push('c');
+        }
+    }
+
+    impl Drop for Witness {
+        fn drop(&mut self) {
+            self.0.lock().push('e');
+        }
+    }
+
+    let bench = Bench::new(1);
+    let lanes = [(); 2].map(|()| bench.lane(Ordering::NonBlocking));
+    let gate = bench.hold(&lanes[1]);
+    for (lane, faults) in lanes.iter().zip([false, true]) {
+        let job = Arc::new(Witness(bench.trace.clone(), faults));
+        bench.scheduler.submit(lane, Action::Job(job), Fences::new());
+    }
+    drop(gate);
+    assert_eq!(bench.finish(), "ccee");
+}
+
+#[test]
 fn the_caller_takes_its_turn_in_stream_order() {
     let bench = Bench::new(2);
     let lane = bench.lane(Ordering::Legacy);

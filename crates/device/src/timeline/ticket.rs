@@ -1,6 +1,7 @@
 //! A launch's place in the timeline, and the job that runs its grids under the model.
 
 use std::mem;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
@@ -41,6 +42,7 @@ impl Ticket {
             parentage,
             unstarted: Mutex::new(Some((launch, machine))),
             waiting_since: OnceLock::new(),
+            is_cancelled: AtomicBool::new(false),
             run: OnceLock::new(),
             ticket: self.clone(),
         })
@@ -87,6 +89,8 @@ struct TimedJob {
     parentage: Parentage,
     unstarted: Mutex<Option<(Launch, Arc<Machine>)>>,
     waiting_since: OnceLock<Instant>,
+    /// A worker may be about to start the grid, so a cancellation must outlast the lack of one.
+    is_cancelled: AtomicBool,
     run: OnceLock<Run>,
     /// Last, so that the grid is gone before the next one is made.
     ticket: Arc<Ticket>,
@@ -138,6 +142,9 @@ impl Job for TimedJob {
             return Progress::Polling;
         }
         let run = self.run.get_or_init(|| self.start());
+        if self.is_cancelled.load(Relaxed) {
+            return Progress::Finished(Err(run.grid.abandon()));
+        }
         let progress = run.grid.work(worker);
         let share = run.grid.finished_share();
         timeline.note_share(share);
@@ -152,8 +159,6 @@ impl Job for TimedJob {
     }
 
     fn cancel(&self) {
-        if let Some(run) = self.run.get() {
-            run.grid.cancel();
-        }
+        self.is_cancelled.store(true, Relaxed);
     }
 }

@@ -6,7 +6,6 @@ mod trace;
 use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use warplift_events::Halted;
@@ -67,7 +66,6 @@ impl Simulator {
 pub struct TimedGrid {
     machine: Arc<Machine>,
     simulator: Arc<Simulator>,
-    is_cancelled: AtomicBool,
     state: Mutex<State>,
 }
 
@@ -81,7 +79,7 @@ impl TimedGrid {
     /// Nothing is done until the first call of [`work`](Self::work).
     pub fn new(launch: Launch, machine: Arc<Machine>, simulator: Arc<Simulator>) -> TimedGrid {
         let state = Mutex::new(State { launch, running: None, counters: None });
-        TimedGrid { machine, simulator, is_cancelled: AtomicBool::new(false), state }
+        TimedGrid { machine, simulator, state }
     }
 
     /// Simulates for a few tens of milliseconds. It never says that it is drained.
@@ -94,9 +92,11 @@ impl TimedGrid {
         })
     }
 
-    /// Makes the next call of [`work`](Self::work) the last.
-    pub fn cancel(&self) {
-        self.is_cancelled.store(true, Relaxed);
+    /// Gives up the blocks in progress, and says so as a fault.
+    pub fn abandon(&self) -> KernelFault {
+        let state = &mut *self.state.lock();
+        state.running = None;
+        report::of_launch(&state.launch, FaultKind::Cancelled)
     }
 
     /// The share of its blocks that have ended.
@@ -115,9 +115,6 @@ impl TimedGrid {
         worker: &mut Worker,
     ) -> Result<Option<Counters>, KernelFault> {
         let State { launch, running, .. } = state;
-        if self.is_cancelled.load(Relaxed) {
-            return Err(report::of_launch(launch, FaultKind::Cancelled));
-        }
         let (model, trace) = &mut *self.simulator.model.lock();
         let (simulation, residents) = match running {
             Some(running) => running,
