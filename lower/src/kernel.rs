@@ -129,7 +129,7 @@ impl Kernel {
 
     /// The blocks and instructions to which its events refer.
     pub fn event_listing(&self) -> &Arc<Listing> {
-        self.listing.get_or_init(|| Arc::new(self.flat.export()))
+        self.listing.get_or_init(|| Arc::new(self.flat.export(&*self.image.program)))
     }
 
     /// The instructions and variables to which its events refer, if it is checked.

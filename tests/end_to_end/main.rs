@@ -10,6 +10,7 @@ mod endurance;
 mod events;
 mod gpus;
 mod inspect;
+mod lines;
 mod link;
 mod preload;
 mod producers;

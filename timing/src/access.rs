@@ -5,6 +5,7 @@ use warplift_events::WARP_SIZE;
 use warplift_ir::Space;
 
 use crate::program::{Atomic, Site, Usage};
+use crate::tally::AccessCounters;
 
 pub(crate) const LINE_BYTES: u64 = 128;
 pub(crate) const SECTOR_BYTES: u64 = 32;
@@ -14,6 +15,9 @@ const TAG_BANKS: usize = 4;
 
 /// A store of more lines than this has left L1 before its warp's next can join it.
 const MAX_MERGING_LINES: usize = 8;
+
+/// Each round of a retried atomic is a load and a compare-and-swap, which is two passes.
+pub(crate) const RETRY_PASSES: u32 = 3;
 
 /// The number of a line, and a set of its sectors.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -44,10 +48,9 @@ impl Sectors {
 /// One step of a memory instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Step {
-    /// Passes over shared memory, of which some are due to conflicts.
+    /// Passes over shared memory.
     Shared {
         passes: u8,
-        conflicts: u8,
     },
     /// The same for an atomic that must be retried, with the row that it contends for.
     Retried {
@@ -118,11 +121,17 @@ pub(crate) struct Access<'a> {
 
 impl Access<'_> {
     /// `local_line` is the line at which the warp's local memory starts.
-    pub fn digest(self, space: Space, local_line: u32, steps: &mut Vec<Step>) {
+    pub fn digest(
+        self,
+        space: Space,
+        local_line: u32,
+        steps: &mut Vec<Step>,
+        counters: &mut AccessCounters,
+    ) {
         let first = self.addresses[self.lanes.trailing_zeros() as usize % WARP_SIZE];
         match (space, self.site.usage) {
             (_, Usage::Mbarrier) => steps.push(Step::Mbarrier { object: first as u32 }),
-            (Space::Global, _) => self.global(steps),
+            (Space::Global, _) => self.global(steps, counters),
             (Space::Local, _) => self.local(local_line, steps),
             (Space::Cluster, Usage::Atomic(_)) => {
                 steps.push(Step::Remote { packets: self.lanes.count_ones() as u8, is_atomic: true })
@@ -130,14 +139,16 @@ impl Access<'_> {
             (Space::Cluster, _) => {
                 steps.push(Step::Remote { packets: self.distinct(SECTOR_BYTES), is_atomic: false })
             }
-            (Space::Shared, Usage::Atomic(Atomic::Float)) => steps.push(Step::Retried {
-                passes: self.passes().0,
-                rounds: self.most_with_one_address(self.lanes),
-                row: (first / LINE_BYTES) as u16,
-            }),
+            (Space::Shared, Usage::Atomic(Atomic::Float)) => {
+                let (passes, rounds) = (self.passes().0, self.most_with_one_address(self.lanes));
+                let retries = u32::from(passes) * u32::from(rounds) - 1;
+                counters.bank_conflicts += u64::from(RETRY_PASSES * retries);
+                steps.push(Step::Retried { passes, rounds, row: (first / LINE_BYTES) as u16 });
+            }
             (Space::Shared, _) => {
                 let (passes, least) = self.passes();
-                steps.push(Step::Shared { passes, conflicts: passes - least });
+                counters.bank_conflicts += u64::from(passes - least);
+                steps.push(Step::Shared { passes });
             }
             _ => steps.push(Step::Constants { addresses: self.distinct(1), first: first as u32 }),
         }
@@ -190,7 +201,7 @@ impl Access<'_> {
         parts.fold((0, 0), |(passes, least), part| (passes + part, least + part.min(1)))
     }
 
-    fn global(self, steps: &mut Vec<Step>) {
+    fn global(self, steps: &mut Vec<Step>, counters: &mut AccessCounters) {
         let mut lines = [(0, 0, 0); WARP_SIZE];
         let (mut count, mut at) = (0, 0);
         for lane in members(self.lanes) {
@@ -202,6 +213,10 @@ impl Access<'_> {
             lines[at].1 |= 1u8 << (self.addresses[lane] / SECTOR_BYTES % 4);
             lines[at].2 |= 1u32 << lane;
         }
+        let sectors: u64 = lines[..count].iter().map(|it| u64::from(it.1.count_ones())).sum();
+        let bytes = u64::from(self.lanes.count_ones()) * u64::from(self.site.bytes);
+        counters.sectors += sectors;
+        counters.needed_sectors += bytes.div_ceil(SECTOR_BYTES).min(sectors);
         let mut tags = [0; TAG_BANKS];
         lines[..count].iter().for_each(|it| tags[tag_bank(it.0)] += 1);
         let data = match (count, self.site.usage) {

@@ -4,17 +4,16 @@
 
 use std::fmt;
 
-use serde::Serialize;
-
-use crate::program::UNITS;
+use serde::{Deserialize, Serialize};
 
 /// The measurements of one launch.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Counters {
     pub cycles: u64,
     pub warp_instructions: u64,
     pub thread_instructions: u64,
     pub machine_instructions: u64,
+    pub flops: Flops,
     pub active_cycles: u64,
     pub registers: u32,
     pub blocks_per_multiprocessor: u32,
@@ -28,8 +27,17 @@ pub struct Counters {
     pub dram: DramCounters,
 }
 
+/// Floating-point operations, by the pipeline that does them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Flops<T = u64> {
+    pub fp16: T,
+    pub fp32: T,
+    pub fp64: T,
+    pub tensor: T,
+}
+
 /// What a launch's time is mostly due to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Limiter {
     LaunchOverhead,
@@ -86,7 +94,7 @@ impl fmt::Display for Limiter {
 }
 
 /// For each resource, the share of the launch, less its overhead, for which it was busy.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Utilisation {
     pub block_rate: f64,
     pub issue: f64,
@@ -145,10 +153,10 @@ pub(crate) enum Stall {
     NotSelected,
 }
 
-const STALLS: usize = Stall::NotSelected as usize + 1;
+pub(crate) const STALLS: usize = Stall::NotSelected as usize + 1;
 
 /// For each reason, the cycles that warps spent waiting, summed over warps.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stalls {
     pub fixed_latency: u64,
     pub short_scoreboard: u64,
@@ -182,7 +190,7 @@ impl From<[u64; STALLS]> for Stalls {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SharedCounters {
     pub accesses: u64,
     pub wavefronts: u64,
@@ -190,14 +198,13 @@ pub struct SharedCounters {
 }
 
 impl SharedCounters {
-    pub(crate) fn add(&mut self, passes: u32, conflicts: u32) {
+    pub(crate) fn add(&mut self, passes: u32) {
         self.accesses += 1;
         self.wavefronts += u64::from(passes);
-        self.bank_conflicts += u64::from(conflicts);
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct L1Counters {
     pub accesses: u64,
     pub load_sectors: u64,
@@ -205,7 +212,7 @@ pub struct L1Counters {
     pub store_sectors: u64,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct L2Counters {
     pub read_sectors: u64,
     pub read_hit_sectors: u64,
@@ -213,21 +220,8 @@ pub struct L2Counters {
     pub atomic_sectors: u64,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DramCounters {
     pub read_bytes: u64,
     pub write_bytes: u64,
-}
-
-/// What all multiprocessors add to while a launch runs.
-#[derive(Default)]
-pub(crate) struct Tally {
-    pub warp_instructions: u64,
-    pub thread_instructions: u64,
-    pub issued: u64,
-    pub warp_cycles: u64,
-    pub unit_cycles: [u64; UNITS],
-    pub stalls: [u64; STALLS],
-    pub shared: SharedCounters,
-    pub l1: L1Counters,
 }

@@ -14,8 +14,13 @@ mod pace;
 mod program;
 mod simulation;
 mod sm;
+mod tally;
 mod tape;
 
-pub use counters::{Counters, Limiter};
+pub use counters::{
+    Counters, DramCounters, Flops, L1Counters, L2Counters, Limiter, SharedCounters, Stalls,
+    Utilisation,
+};
 pub use model::{Launch, Model};
 pub use simulation::Simulation;
+pub use tally::{AccessCounters, LineCounters};

@@ -1,6 +1,10 @@
 //! A kernel as machine-like operations, in the order in which a warp issues them.
 
-use warplift_ir::{BarrierKind, BlockId, GroupOp, Scope};
+use std::ops::Range;
+
+use warplift_ir::{BarrierKind, BlockId, GroupOp, Location, Scope};
+
+use crate::counters::Flops;
 
 /// What a sub-core issues to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -40,7 +44,12 @@ pub(crate) struct Op {
     pub waits: [Slot; MAX_WAITS],
     pub sets: Slot,
     pub origin: Origin,
+    /// Its address, if the warp needs a line of the instruction cache to come to it.
+    pub fetch: Option<u32>,
 }
+
+/// The operations in a line of the instruction cache.
+pub(crate) const LINE_INSTRUCTIONS: u32 = 8;
 
 /// Where an operation's events are to be found.
 #[derive(Clone, Copy, Debug, Default)]
@@ -157,12 +166,11 @@ pub(crate) enum Atomic {
 /// Blocks that a warp runs as one piece of straight-line code, with their branches as predicates.
 #[derive(Debug, Default)]
 pub(crate) struct Region {
-    pub ops: Vec<Op>,
+    /// Positions in [`Program::ops`].
+    pub ops: Range<u32>,
     /// Several trips as one, if it is a loop that the assembler would unroll.
-    pub unrolled: Vec<Op>,
+    pub unrolled: Range<u32>,
     pub records: u16,
-    /// The number of operations before it in the kernel.
-    pub address: u32,
     /// Whether its last operation is a branch.
     pub branches: bool,
 }
@@ -172,15 +180,23 @@ pub(crate) const UNROLLED_TRIPS: u8 = 4;
 #[derive(Debug)]
 pub(crate) struct BlockInfo {
     pub region: u32,
-    pub ptx_instructions: u32,
+    /// The number of instructions before it in the listing.
+    pub first_instruction: u32,
+    /// What each active lane does in a visit, and the warp as a whole in its tensor core.
+    pub flops: Flops,
     /// For each instruction. One whose access was merged into another's has none.
     pub sites: Vec<Option<Site>>,
 }
 
 #[derive(Debug)]
 pub(crate) struct Program {
+    pub ops: Vec<Op>,
+    /// The PTX that each of them comes from.
+    pub locations: Vec<Location>,
     pub regions: Vec<Region>,
     pub blocks: Vec<BlockInfo>,
+    /// The room that its code takes, in operations.
+    pub length: u32,
     pub slots: usize,
     /// An estimate, for each thread.
     pub registers: u32,
@@ -189,13 +205,6 @@ pub(crate) struct Program {
 }
 
 impl Program {
-    /// The number of its operations.
-    pub fn length(&self) -> u32 {
-        self.regions
-            .last()
-            .map_or(0, |last| last.address + last.ops.len().max(last.unrolled.len()) as u32)
-    }
-
     pub fn block(&self, id: BlockId) -> &BlockInfo {
         &self.blocks[id.index()]
     }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use warplift_events::{Execution, Halted, WARP_SIZE, WarpId};
 use warplift_gpu::{Attribute, BlockNeeds, Gpu};
 
-use crate::counters::{Counters, Limiter, Stalls, Tally, Utilisation};
+use crate::counters::{Counters, Limiter, SharedCounters, Stalls, Utilisation};
 use crate::pace::{Interval, Pace};
 use crate::program::{Program, Unit};
 use crate::sm::{Message, Multiprocessor, Place, Seat, World};
+use crate::tally::{LineCounters, Tally};
 use crate::{Launch, Model};
 
 /// How long a multiprocessor runs before the next has its turn. Since this is under the
@@ -63,8 +64,8 @@ impl Simulation {
                 .map(|seat| Message::Vacant { seat, since: model.now })
                 .collect(),
             launch,
+            tally: Tally::new(&program),
             program,
-            tally: Tally::default(),
             dispatcher: Pace::default(),
             started: 0,
             finished: 0,
@@ -109,6 +110,11 @@ impl Simulation {
             }
         }
         Ok(Some(self.counters(model)))
+    }
+
+    /// What each line of the PTX has come to so far.
+    pub fn lines(&self) -> Vec<LineCounters> {
+        self.tally.lines(&self.launch.listing, &self.program)
     }
 
     fn world<'a>(
@@ -177,7 +183,7 @@ impl Simulation {
     }
 
     fn counters(&mut self, model: &mut Model) -> Counters {
-        let (gpu, tally) = (&model.gpu, std::mem::take(&mut self.tally));
+        let (gpu, tally) = (&model.gpu, &self.tally);
         let end =
             self.multiprocessors.iter().map(Multiprocessor::quiet_at).fold(self.began, u64::max);
         let (elapsed, overhead) =
@@ -189,7 +195,8 @@ impl Simulation {
             (cycles as f64 / (elapsed as f64 * f64::from(copies))).min(1.0)
         };
         let sub_cores = count * gpu.sub_cores();
-        let unit = |unit: Unit| share(tally.unit_cycles[unit as usize], sub_cores);
+        let unit_cycles = tally.busy_cycles(&self.program);
+        let unit = |unit: Unit| share(unit_cycles[unit as usize], sub_cores);
         let busy = model.memory.take_busy();
         let pipeline = self.multiprocessors.iter_mut().map(Multiprocessor::take_memory_busy).sum();
         let utilisation = Utilisation {
@@ -218,11 +225,14 @@ impl Simulation {
         };
         let active: u64 = self.multiprocessors.iter().map(|it| it.active_cycles).sum();
         let max_warps = gpu.limit(Attribute::MaxThreadsPerMultiprocessor) / WARP_SIZE as u32;
+        let instructions = tally.instructions(&self.launch.listing);
+        let bank_conflicts = tally.accesses.iter().map(|it| it.bank_conflicts).sum();
         Counters {
             cycles: elapsed + overhead,
-            warp_instructions: tally.warp_instructions,
-            thread_instructions: tally.thread_instructions,
+            warp_instructions: instructions.warps,
+            thread_instructions: instructions.lanes,
             machine_instructions: tally.issued,
+            flops: tally.flops(&self.program),
             active_cycles: active / u64::from(count),
             registers: self.program.registers,
             blocks_per_multiprocessor: self.blocks_per_multiprocessor,
@@ -233,8 +243,8 @@ impl Simulation {
             limiter,
             utilisation,
             stalls,
-            shared: tally.shared,
-            l1: tally.l1,
+            shared: SharedCounters { bank_conflicts, ..tally.shared },
+            l1: tally.l1.clone(),
             l2: model.memory.l2_counters.clone(),
             dram: model.memory.dram_counters.clone(),
         }

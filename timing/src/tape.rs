@@ -6,8 +6,8 @@ use warplift_events::{Event, Pause, Sink};
 use warplift_ir::BlockId;
 
 use crate::access::{Access, LINE_BYTES, Sectors, Step};
-use crate::counters::Tally;
 use crate::program::{Origin, Program, Site, Usage};
+use crate::tally::Tally;
 
 /// A warp pauses when it is this far ahead of the model, which bounds memory.
 const MAX_VISITS: usize = 12;
@@ -77,6 +77,16 @@ impl Tape {
         &self.steps[(first_step + start) as usize..(first_step + end) as usize]
     }
 
+    /// Adds steps to a record, which must be empty or the last that was added to.
+    fn append(&mut self, record: u16, add: impl FnOnce(&mut Vec<Step>)) {
+        let visit = self.visits.last().expect("a block is announced before its instructions");
+        let start = self.steps.len() as u32 - visit.first_step;
+        add(&mut self.steps);
+        let record = &mut self.records[visit.first_record as usize + usize::from(record)];
+        let start = if Range::is_empty(record) { start } else { record.start };
+        *record = start..self.steps.len() as u32 - visit.first_step;
+    }
+
     fn drop_used(&mut self) {
         let all = (self.records.len() as u32, self.steps.len() as u32);
         let (records, steps) =
@@ -125,8 +135,7 @@ impl<'a> Recorder<'a> {
 
     fn enter(&mut self, block: BlockId, lanes: u32) {
         let (tape, info) = (&mut *self.tape, self.program.block(block));
-        self.tally.warp_instructions += u64::from(info.ptx_instructions);
-        self.tally.thread_instructions += u64::from(info.ptx_instructions * lanes.count_ones());
+        self.tally.visit(block, lanes);
         if tape.visits.last().is_none_or(|it| it.region != info.region) || block <= tape.last_block
         {
             let (first_record, first_step) = (tape.records.len() as u32, tape.steps.len() as u32);
@@ -140,17 +149,6 @@ impl<'a> Recorder<'a> {
     fn site(&self, instruction: u32) -> Option<Site> {
         self.program.block(self.tape.last_block).sites[instruction as usize]
     }
-
-    /// Adds steps to a record, which must be empty or the last that was added to.
-    fn append(&mut self, record: u16, add: impl FnOnce(&mut Vec<Step>)) {
-        let tape = &mut *self.tape;
-        let visit = tape.visits.last().expect("a block is announced before its instructions");
-        let start = tape.steps.len() as u32 - visit.first_step;
-        add(&mut tape.steps);
-        let record = &mut tape.records[visit.first_record as usize + usize::from(record)];
-        let start = if Range::is_empty(record) { start } else { record.start };
-        *record = start..tape.steps.len() as u32 - visit.first_step;
-    }
 }
 
 impl Sink for Recorder<'_> {
@@ -162,20 +160,23 @@ impl Sink for Recorder<'_> {
                     return;
                 };
                 let access = Access { site, lanes, addresses };
-                self.append(site.record, |steps| access.digest(space, local_line, steps));
+                let first = self.program.block(self.tape.last_block).first_instruction;
+                let counters = &mut self.tally.accesses[(first + instruction) as usize];
+                self.tape
+                    .append(site.record, |steps| access.digest(space, local_line, steps, counters));
             }
             Event::Copy { instruction } => {
                 let Some(site) = self.site(instruction) else { return };
                 self.copy = Some(site.record);
                 self.first_texel = (site.usage == Usage::Read).then_some(self.tape.steps.len());
                 if self.first_texel.is_some() {
-                    self.append(site.record, |steps| steps.push(Step::Lookup { passes: 1 }));
+                    self.tape.append(site.record, |steps| steps.push(Step::Lookup { passes: 1 }));
                 }
             }
             Event::Span { address, bytes, writes } => {
                 let Some(record) = self.copy else { return };
                 let (lines, first_texel) = (Sectors::of_span(address, bytes), self.first_texel);
-                self.append(record, |steps| {
+                self.tape.append(record, |steps| {
                     for Sectors { line, mask } in lines {
                         match (first_texel, writes) {
                             (Some(first), _) => add_texel(steps, first, line, mask),
@@ -193,13 +194,13 @@ impl Sink for Recorder<'_> {
             Event::Signal { mbarrier, bytes } => {
                 let Some(record) = self.copy else { return };
                 let lines = u64::from(bytes).div_ceil(LINE_BYTES) as u16;
-                self.append(record, |steps| {
+                self.tape.append(record, |steps| {
                     steps.push(Step::Signal { object: mbarrier as u32, lines })
                 });
             }
             Event::Sleep { instruction, nanoseconds } => {
                 let Some(site) = self.site(instruction) else { return };
-                self.append(site.record, |steps| steps.push(Step::Sleep { nanoseconds }));
+                self.tape.append(site.record, |steps| steps.push(Step::Sleep { nanoseconds }));
             }
             Event::Release { rank, warps } => self.releases.push((rank, warps)),
         }

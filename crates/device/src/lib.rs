@@ -32,7 +32,7 @@ pub use context::{Context, Limit};
 pub use device::{Console, Device, DeviceId};
 pub use error::{CodeError, Error, PeerError, Result};
 pub use event::{Event, Timing};
-pub use exec::{Caches, FaultKind, KernelFault, Simulator, TimedGrid};
+pub use exec::{FaultKind, KernelFault};
 pub use graph::{
     CaptureError, CaptureInfo, CaptureMode, Condition, Conditional, Control, Edge, EdgeLabel,
     Executable, Graph, Keepsake, Mismatch, Node, Relaunch,

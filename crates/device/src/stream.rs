@@ -12,7 +12,7 @@ use crate::event::Recording;
 use crate::graph::Captures;
 use crate::library_call::LibraryJob;
 use crate::scheduler::{Action, Fence, Fences, Lane, Scheduler};
-use crate::timeline::{Issuer, Movement};
+use crate::timeline::{Issuer, Movement, Submission};
 use crate::work::job;
 use crate::{
     Context, Error, Event, Holder, Id, KernelLaunch, MemoryKind, Node, Pool, Result, Transfer, Work,
@@ -212,9 +212,9 @@ impl Stream {
     }
 
     pub(crate) fn enqueue(&self, work: Work, issuer: Issuer) -> Result<()> {
-        self.context
-            .device()
-            .on_timeline(|timeline, device| timeline.add_work(device, &work, issuer));
+        self.context.device().on_timeline(|timeline, device| {
+            timeline.add_work(device, &work, self.submission(issuer))
+        });
         let action = match work {
             Work::Kernel(launch) => return self.launch(launch, &self.context, issuer),
             Work::Library(call) => {
@@ -256,11 +256,18 @@ impl Stream {
         };
         let device = context.device();
         match device.timeline() {
-            Some(timeline) => {
-                timeline.add_launch(device.id(), &function.declaration().name, issuer, queue)
-            }
+            Some(timeline) => timeline.add_launch(
+                device.id(),
+                &function.declaration().name,
+                self.submission(issuer),
+                queue,
+            ),
             None => queue(None),
         }
+    }
+
+    fn submission(&self, issuer: Issuer) -> Submission {
+        Submission { issuer, stream: (self.ordering() != Ordering::Legacy).then_some(self.id()) }
     }
 
     pub(crate) fn record(&self, event: &Event) {

@@ -1,6 +1,6 @@
 //! Instruction events. They tell where a warp went and what it touched, and carry no values.
 
-use warplift_ir::{Block, BlockId, Reg, Space, Type};
+use warplift_ir::{Block, BlockId, Location, Reg, Space, Type};
 
 use crate::WARP_SIZE;
 
@@ -12,8 +12,8 @@ use crate::WARP_SIZE;
 pub struct Listing {
     /// The first is the entry.
     pub blocks: Vec<Block>,
-    /// For each block, how many instructions of the PTX a visit to it executes.
-    pub ptx_instructions: Vec<u32>,
+    /// For each block, the instructions of the PTX that a visit to it executes.
+    pub ptx_instructions: Vec<Vec<Location>>,
     /// For each block, the registers that may be read after it.
     pub live_at_end: Vec<Vec<Reg>>,
     /// The width of each register, as `.pred`, `.b32` or `.b64`.

@@ -63,6 +63,8 @@ pub struct TimingOptions {
     pub follows_profiler_api: bool,
     /// Where statistics go.
     pub stats: Option<Output>,
+    /// Whether they leave out the text of source lines, because the PTX may not name files to read.
+    pub omits_source_text: bool,
     /// Where instruction events go.
     pub trace: Option<Output>,
 }
@@ -76,6 +78,7 @@ impl TimingOptions {
             launches: given.parse(LAUNCHES, str::parse)?,
             follows_profiler_api: given.is_on(PROFILER_API)?,
             stats: given.output(STATS)?,
+            omits_source_text: false,
             trace: given.output(TRACE)?,
         };
         if let Some((stats, trace)) = options.stats.as_ref().zip(options.trace.as_ref())

@@ -1,73 +1,54 @@
 //! The JSON file, which is whole after every launch, so that no end of the program can spoil it.
+//!
+//! The list of launches grows, and the kernels' lines after it change with every launch. To write
+//! those seldom, a gap of spaces is left before them, into which further launches go.
 
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
-use warplift_gpu::{Attribute, Gpu};
+use warplift_gpu::Gpu;
 use warplift_options::{Output, TimingOptions};
 
-use crate::{Record, demangle};
+use crate::lines::LineSums;
+use crate::{Attribution, Record, Source, Statistics};
 
-const FORMAT_VERSION: u32 = 1;
-
-/// What closes the list and the document. Each record is written over it, and ends with it.
-const TAIL: &[u8] = b"\n]}\n";
-
-#[derive(Serialize)]
-struct Head<'a> {
-    version: u32,
-    gpu: GpuFacts<'a>,
-    has_cold_caches: bool,
-    launches: [(); 0],
-}
-
-#[derive(Serialize)]
-struct GpuFacts<'a> {
-    name: &'a str,
-    description: &'a str,
-    settings: &'a [String],
-    is_validated: bool,
-    clock_khz: u32,
-}
-
-#[derive(Serialize)]
-struct Line<'a> {
-    #[serde(flatten)]
-    record: &'a Record<'a>,
-    demangled: String,
-}
+/// What comes between the launches and the kernels, and after those.
+const MIDDLE: &[u8] = b"\n],\"kernels\":[";
+const END: &[u8] = b"\n]}\n";
 
 /// The statistics of one process.
 pub struct StatsFile {
     file: File,
     path: PathBuf,
-    /// Where the tail starts. `None` in a pipe, which gets its tail only when it is closed.
-    end: Option<u64>,
+    /// `None` in a pipe, which gets its tail only when it is closed.
+    layout: Option<Layout>,
+    sums: LineSums,
     is_empty: bool,
+}
+
+/// The sizes of the file's parts, in bytes.
+#[derive(Default)]
+struct Layout {
+    launches: usize,
+    gap: usize,
+    tail: usize,
+    /// Those simulated since the tail was written. Each costs far more than a byte of that.
+    instructions: u64,
 }
 
 impl StatsFile {
     /// Claims `output`, and writes a document with no launches.
     pub fn create(output: &Output, gpu: &Gpu, options: &TimingOptions) -> io::Result<StatsFile> {
-        let facts = GpuFacts {
-            name: &gpu.name,
-            description: &gpu.provenance.source,
-            settings: &gpu.provenance.settings,
-            is_validated: gpu.provenance.is_validated,
-            clock_khz: gpu.limit(Attribute::ClockRate),
-        };
-        let has_cold_caches = options.has_cold_caches;
-        let head = Head { version: FORMAT_VERSION, gpu: facts, has_cold_caches, launches: [] };
-        let mut text = serde_json::to_vec(&head)?;
-        text.truncate(text.len() - b"]}".len());
+        let mut head = serde_json::to_vec(&Statistics::empty(gpu, options))?;
+        head.truncate(head.len() - br#"],"kernels":[]}"#.len());
 
         let (file, path) = output.claim()?;
-        let end = (!output.is_stream()).then_some(0);
-        let mut stats = StatsFile { file, path, end, is_empty: true };
-        stats.extend(text).map(|()| stats)
+        let layout = (!output.is_stream()).then(Layout::default);
+        let sums = LineSums::new(!options.omits_source_text);
+        let mut stats = StatsFile { file, path, layout, sums, is_empty: true };
+        stats.extend(head, 0).map(|()| stats)
     }
 
     /// Where it is.
@@ -75,27 +56,65 @@ impl StatsFile {
         &self.path
     }
 
-    /// Adds a launch. If that fails, the file is left as it was.
-    pub fn add(&mut self, record: &Record) -> io::Result<()> {
+    /// Adds a launch. If that fails, the file keeps the earlier ones.
+    pub fn add(&mut self, record: &Record, lines: Option<&Attribution>) -> io::Result<()> {
+        lines.into_iter().for_each(|lines| self.sums.add(record, lines));
         let mut text = Vec::from(if self.is_empty { "\n" } else { ",\n" });
-        serde_json::to_writer(&mut text, &Line { record, demangled: demangle(record.kernel) })?;
-        self.extend(text).map(|()| self.is_empty = false)
+        serde_json::to_writer(&mut text, record)?;
+        let instructions = match &record.source {
+            Source::Simulation(launch) => launch.counters.warp_instructions,
+            Source::Estimate { .. } => 0,
+        };
+        self.extend(text, instructions).map(|()| self.is_empty = false)
     }
 
-    /// Ends the document, if it is in a pipe.
+    /// Brings the kernels' lines up to date, and ends the document.
     pub fn close(mut self) -> io::Result<()> {
-        if self.end.is_none() { self.file.write_all(TAIL) } else { Ok(()) }
+        let tail = tail(&mut self.sums)?;
+        match &self.layout {
+            Some(layout) => layout.replace_end(&self.file, tail),
+            None => self.file.write_all(&tail),
+        }
     }
 
-    fn extend(&mut self, mut text: Vec<u8>) -> io::Result<()> {
-        let Some(end) = &mut self.end else { return self.file.write_all(&text) };
-        let added = text.len() as u64;
-        text.extend(TAIL);
-        if let Err(error) = self.file.write_all_at(&text, *end) {
-            self.file.set_len(*end)?;
-            return self.file.write_all_at(TAIL, *end).and(Err(error));
+    fn extend(&mut self, mut text: Vec<u8>, instructions: u64) -> io::Result<()> {
+        let Some(layout) = &mut self.layout else { return self.file.write_all(&text) };
+        let launches = layout.launches + text.len();
+        layout.instructions += instructions;
+        if text.len() <= layout.gap && layout.instructions < layout.tail as u64 {
+            self.file.write_all_at(&text, layout.launches as u64)?;
+            (layout.launches, layout.gap) = (launches, layout.gap - text.len());
+            return Ok(());
         }
-        *end += added;
+        let tail = tail(&mut self.sums)?;
+        let gap = tail.len() / 2;
+        text.resize(text.len() + gap, b' ');
+        text.extend(&tail);
+        layout.replace_end(&self.file, text)?;
+        *layout = Layout { launches, gap, tail: tail.len(), instructions: 0 };
         Ok(())
     }
+}
+
+impl Layout {
+    /// Writes over the gap and the tail. On a full disk, a tail with no kernels still has room.
+    fn replace_end(&self, file: &File, mut text: Vec<u8>) -> io::Result<()> {
+        let (start, length) = (self.launches as u64, text.len());
+        text.resize(length.max(self.gap + self.tail), b' ');
+        if let Err(error) = file.write_all_at(&text, start) {
+            file.set_len(start)?;
+            return file.write_all_at(&[MIDDLE, END].concat(), start).and(Err(error));
+        }
+        file.set_len(start + length as u64)
+    }
+}
+
+fn tail(sums: &mut LineSums) -> io::Result<Vec<u8>> {
+    let mut text = Vec::from(MIDDLE);
+    for (index, kernel) in sums.kernels().enumerate() {
+        text.extend(if index == 0 { "\n" } else { ",\n" }.bytes());
+        serde_json::to_writer(&mut text, &kernel)?;
+    }
+    text.extend(END);
+    Ok(text)
 }

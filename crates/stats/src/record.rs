@@ -1,17 +1,25 @@
 //! One entry of the statistics.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use warplift_timing::Counters;
 
 /// A launch that was timed, or a library's call whose time was estimated.
-#[derive(Serialize)]
-pub struct Record<'a> {
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
     /// The kernel's name in the PTX, or the call's.
-    pub kernel: &'a str,
+    pub kernel: String,
+    /// That name as it was written.
+    pub demangled: String,
     /// Its place among all the launches of its process, from 0. A child has its ancestor's.
     pub launch: u64,
     /// The device's ordinal.
     pub device: usize,
+    /// Zero for a legacy default stream. Others are numbered in the order of their first record.
+    pub stream: u32,
+    /// When its device began it, on the clock that CUDA events read.
+    pub start_seconds: f64,
+    /// When the device was free again.
+    pub end_seconds: f64,
     /// Its cycles at the GPU's clock rate.
     pub seconds: f64,
     /// Where that figure comes from.
@@ -19,8 +27,18 @@ pub struct Record<'a> {
     pub source: Source,
 }
 
+impl Record {
+    /// Its cycles, whether simulated or estimated.
+    pub fn cycles(&self) -> u64 {
+        match &self.source {
+            Source::Simulation(launch) => launch.counters.cycles,
+            Source::Estimate { cycles } => *cycles,
+        }
+    }
+}
+
 /// How a time was arrived at.
-#[derive(Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "source", rename_all = "snake_case")]
 pub enum Source {
     /// By the timing model.
@@ -33,7 +51,7 @@ pub enum Source {
 }
 
 /// A launch under the timing model.
-#[derive(Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Simulated {
     /// Blocks in each dimension.
     pub grid: [u32; 3],
@@ -41,6 +59,8 @@ pub struct Simulated {
     pub block: [u32; 3],
     /// Whether a kernel launched it.
     pub is_child: bool,
+    /// The share of its instructions that the model issued. Below 1, the rest is extrapolated.
+    pub simulated_share: f64,
     /// What the model counted.
     #[serde(flatten)]
     pub counters: Counters,

@@ -36,7 +36,7 @@ struct Row {
 impl Summary {
     /// Counts a timed launch or an estimate.
     pub fn add(&mut self, record: &Record) {
-        let row = self.kernels.entry(record.kernel.to_owned()).or_default();
+        let row = self.kernels.entry(record.kernel.clone()).or_default();
         row.launches += 1;
         row.seconds += record.seconds;
         match &record.source {
@@ -149,8 +149,17 @@ mod tests {
     fn rows_that_do_not_fit_stay_in_the_total_and_estimates_are_marked() {
         let mut summary = Summary::default();
         for number in 1..=22 {
-            let (kernel, source) = (&format!("call{number}"), Source::Estimate { cycles: number });
-            summary.add(&Record { kernel, launch: 0, device: 0, seconds: 1e-4, source });
+            summary.add(&Record {
+                kernel: format!("call{number}"),
+                demangled: String::new(),
+                launch: 0,
+                device: 0,
+                stream: 0,
+                start_seconds: 0.0,
+                end_seconds: 0.0,
+                seconds: 1e-4,
+                source: Source::Estimate { cycles: number },
+            });
         }
         let table = summary.table(&Gpu::h100()).unwrap();
         let words = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");

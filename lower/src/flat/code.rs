@@ -97,10 +97,10 @@ pub(crate) enum Action {
     System(SystemCall),
     /// Only in a watched kernel.
     Group(GroupOp),
-    /// Only in a timed kernel: stands at the start of a block of the PTX, and describes it.
+    /// Only in a timed kernel: stands at the start of a block of the PTX, and names it.
     Tally {
-        instructions: u32,
-        forbids_unrolling: bool,
+        function: warplift_ir::FunctionId,
+        block: BlockId,
     },
     /// Only in a plan: shows a watcher the instruction at this position of the block.
     Probe(u32),

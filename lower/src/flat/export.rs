@@ -1,9 +1,12 @@
 //! The flat form in the IR's own terms, for a consumer of events.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 use warplift_events::Listing;
 use warplift_ir::{
-    self as ir, Compute, Guard, Instruction, MbarrierOp, Op, Operand, Reg, Terminator, Type,
+    self as ir, Body, Compute, Guard, Instruction, Location, MbarrierOp, Op, Operand, Program, Reg,
+    Terminator, Type,
 };
 
 use super::{Action, Block, End, Flat, Inst, Preset, Source};
@@ -13,30 +16,45 @@ const WINDOW: Operand = Operand::Immediate(1 << 24);
 
 impl Flat {
     /// Blocks and instructions keep their positions.
-    pub fn export(&self) -> Listing {
+    pub fn export(&self, program: &dyn Program) -> Listing {
         let operand = |&(reg, preset): &(Reg, Preset)| match preset {
             Preset::Special(special) => (reg, Operand::Special(special)),
             _ => (reg, WINDOW),
         };
         let presets = self.presets.iter().map(operand).collect();
-        let tally = |inst: &Inst| match inst.action {
-            Action::Tally { instructions, .. } => instructions,
-            _ => 0,
-        };
+        let written = |block| originals(block, program).flat_map(|(body, at)| written(&body, at));
         Listing {
-            blocks: self.blocks.iter().map(|it| block(it, &presets)).collect(),
-            ptx_instructions: self
-                .blocks
-                .iter()
-                .map(|it| it.insts.iter().map(tally).sum())
-                .collect(),
+            blocks: self.blocks.iter().map(|it| block(it, program, &presets)).collect(),
+            ptx_instructions: self.blocks.iter().map(|it| written(it).collect()).collect(),
             live_at_end: self.block_ids().map(|id| self.liveness.at_end(id).to_vec()).collect(),
             registers: self.widths.iter().map(|width| width.ty()).collect(),
         }
     }
 }
 
-fn block(block: &Block, presets: &FxHashMap<Reg, Operand>) -> ir::Block {
+/// The blocks of the PTX that start in a flat one.
+fn originals(block: &Block, program: &dyn Program) -> impl Iterator<Item = (Arc<Body>, usize)> {
+    block.insts.iter().filter_map(|inst| match inst.action {
+        Action::Tally { function, block } => {
+            Some((program.body(function).expect("it has been flattened"), block.index()))
+        }
+        _ => None,
+    })
+}
+
+/// One instruction of the text may be several of the IR, which all have its location.
+fn written(body: &Body, index: usize) -> Vec<Location> {
+    let block = &body.blocks[index];
+    let mut locations: Vec<Location> = block.instructions.iter().map(|it| it.location).collect();
+    // A guarded `ret` has been counted as the branch to a block of its own.
+    if index.checked_sub(1).is_none_or(|earlier| body.blocks[earlier].location != block.location) {
+        locations.push(block.location);
+    }
+    locations.dedup();
+    locations
+}
+
+fn block(block: &Block, program: &dyn Program, presets: &FxHashMap<Reg, Operand>) -> ir::Block {
     let terminator = match block.end {
         End::Jump(next) => Terminator::Jump(next),
         End::Branch { predicate, taken, otherwise } => {
@@ -47,8 +65,8 @@ fn block(block: &Block, presets: &FxHashMap<Reg, Operand>) -> ir::Block {
     ir::Block {
         instructions: block.insts.iter().map(|inst| instruction(inst, presets)).collect(),
         terminator,
-        forbids_unrolling: (block.insts.iter())
-            .any(|inst| matches!(inst.action, Action::Tally { forbids_unrolling: true, .. })),
+        forbids_unrolling: originals(block, program)
+            .any(|(body, at)| body.blocks[at].forbids_unrolling),
         location: block.insts.last().map(|inst| inst.location).unwrap_or_default(),
     }
 }

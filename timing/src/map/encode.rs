@@ -106,6 +106,7 @@ impl<'a> Encoder<'a> {
                 waits,
                 sets: slots[index],
                 origin: node.origin,
+                fetch: None,
             });
         }
         ops

@@ -1,7 +1,7 @@
 //! A region's operations and their dependences, before they are put in order.
 
 use smallvec::SmallVec;
-use warplift_ir::Reg;
+use warplift_ir::{Location, Reg};
 
 use super::class::Class;
 use crate::program::{Effect, Origin};
@@ -55,6 +55,7 @@ pub(super) struct Node {
     pub is_wall: bool,
     pub is_live: bool,
     pub origin: Origin,
+    pub location: Location,
 }
 
 #[derive(Default)]

@@ -300,9 +300,7 @@ impl Selector<'_> {
     }
 
     fn arithmetic_cycles(&self, product: MatrixProduct) -> u32 {
-        let [m, n, k] = [product.shape.m, product.shape.n, product.shape.k].map(u32::from);
-        let quarters = if matches!(product.family, MatrixFamily::Quarters { .. }) { 4 } else { 1 };
-        let products = (quarters * m * n * k) >> u32::from(product.selector.is_some());
+        let products = super::flops::multiplications(product);
         match product.a {
             MatrixElement::F64 => products.div_ceil(self.timing.tensor.fp64_products),
             ty => (products * ty.bits() as u32 / 16).div_ceil(self.timing.tensor.fp16_products),

@@ -8,6 +8,7 @@ mod arithmetic;
 mod class;
 mod encode;
 mod facts;
+mod flops;
 mod graph;
 mod memory;
 mod regions;
@@ -18,7 +19,7 @@ use warplift_events::Listing;
 use warplift_gpu::timing::Timing;
 use warplift_ir::{Access, Block, Instruction, Op, Space};
 
-use crate::program::{BlockInfo, Program, Region, UNROLLED_TRIPS};
+use crate::program::{BlockInfo, LINE_INSTRUCTIONS, Program, Region, UNROLLED_TRIPS};
 use encode::Encoder;
 use facts::Facts;
 use graph::Graph;
@@ -39,12 +40,14 @@ const MAX_POLLING: usize = 96;
 pub(crate) fn run(listing: &Listing, timing: &Timing, register_limit: u32) -> Program {
     let facts = Facts::new(listing);
     let extents = regions::find(listing, &facts);
+    let mut instructions = 0;
     let mut blocks: Vec<BlockInfo> = (extents.iter().zip(0..))
         .flat_map(|(extent, region)| extent.blocks.clone().map(move |block| (region, block)))
-        .map(|(region, block)| BlockInfo {
-            region,
-            ptx_instructions: listing.ptx_instructions[block],
-            sites: vec![None; listing.blocks[block].instructions.len()],
+        .map(|(region, block)| {
+            let (block, first_instruction) = (&listing.blocks[block], instructions);
+            instructions += block.instructions.len() as u32;
+            let sites = vec![None; block.instructions.len()];
+            BlockInfo { region, first_instruction, flops: flops::of(block), sites }
         })
         .collect();
     let graphs = extents.iter().map(|extent| {
@@ -62,20 +65,29 @@ pub(crate) fn run(listing: &Listing, timing: &Timing, register_limit: u32) -> Pr
     let target = step.unwrap_or(u32::MAX).min(register_limit);
 
     let mut encoder = Encoder::new(timing, graphs.iter().map(|(graph, _)| graph));
-    let (mut pressure, mut address) = (0, 0);
-    let mut ops = |graph: &Graph| {
+    let (mut ops, mut locations, mut pressure, mut length) = (Vec::new(), Vec::new(), 0, 0);
+    let mut emit = |graph: &Graph, address: u32| {
         let schedule = schedule::run(graph, timing, target.saturating_sub(RESERVED_REGISTERS));
         pressure = schedule.pressure.max(pressure);
-        encoder.run(graph, &schedule.order)
+        let first = ops.len() as u32;
+        for (mut op, at) in encoder.run(graph, &schedule.order).into_iter().zip(address..) {
+            op.fetch = (at == address || at.is_multiple_of(LINE_INSTRUCTIONS)).then_some(at);
+            ops.push(op);
+        }
+        locations.extend(schedule.order.iter().map(|&node| graph.nodes[node].location));
+        first..ops.len() as u32
     };
     let region = |(graph, unrolled): &(Graph, Option<Graph>)| {
-        let (ops, unrolled) = (ops(graph), unrolled.as_ref().map(&mut ops).unwrap_or_default());
-        let start = address;
-        address += ops.len().max(unrolled.len()) as u32;
-        Region { ops, unrolled, records: graph.records, address: start, branches: graph.branches }
+        let ops = emit(graph, length);
+        let unrolled = unrolled.as_ref().map_or(0..0, |graph| emit(graph, length));
+        length += ops.len().max(unrolled.len()) as u32;
+        Region { ops, unrolled, records: graph.records, branches: graph.branches }
     };
     Program {
         regions: graphs.iter().map(region).collect(),
+        ops,
+        locations,
+        length,
         blocks,
         slots: encoder.slots(),
         registers: (pressure + RESERVED_REGISTERS).max(16).min(target),

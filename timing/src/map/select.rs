@@ -7,7 +7,8 @@ use smallvec::smallvec;
 use warplift_events::Listing;
 use warplift_gpu::timing::Timing;
 use warplift_ir::{
-    BarrierKind, Collective, Instruction, Op, Operand, Reg, Special, Terminator, TextureOp,
+    BarrierKind, Collective, Instruction, Location, Op, Operand, Reg, Special, Terminator,
+    TextureOp,
 };
 
 use super::class::Class;
@@ -29,6 +30,7 @@ pub(super) struct Selector<'a> {
     /// The instruction in hand, and its position in its block.
     pub origin: Origin,
     pub position: usize,
+    location: Location,
     listing: &'a Listing,
     values: BTreeMap<Reg, Value>,
     specials: FxHashMap<Special, Value>,
@@ -54,6 +56,9 @@ impl<'a> Selector<'a> {
             blocks,
             origin: Origin::default(),
             position: 0,
+            location: (listing.ptx_instructions[extent.blocks.start..].iter().flatten().next())
+                .copied()
+                .unwrap_or_default(),
             listing,
             values: BTreeMap::new(),
             specials: FxHashMap::default(),
@@ -73,6 +78,8 @@ impl<'a> Selector<'a> {
             (self.origin.trip, self.graph.records) = (trip, 0);
             self.straight_line();
         }
+        let written = self.listing.ptx_instructions[self.extent.blocks.clone()].iter().flatten();
+        self.location = written.copied().next_back().unwrap_or(self.location);
         self.keep_results();
         self.end();
         self.graph.mark_live();
@@ -93,6 +100,9 @@ impl<'a> Selector<'a> {
                     && block.instructions[position - 1].dests.first() == instruction.dests.first()
                     && block.instructions[position - 1].location == instruction.location;
                 self.position = position;
+                if instruction.op != Op::Hint && instruction.location.line != 0 {
+                    self.location = instruction.location;
+                }
                 self.instruction(instruction, is_guard);
             }
             if let Terminator::Branch { guard, .. } = block.terminator {
@@ -210,6 +220,7 @@ impl<'a> Selector<'a> {
             is_wall: false,
             is_live: false,
             origin: self.origin,
+            location: self.location,
         });
         smallvec![Producer::Node(self.graph.nodes.len() - 1)]
     }

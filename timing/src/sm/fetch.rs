@@ -2,7 +2,8 @@
 
 use warplift_gpu::timing::CoreTiming;
 
-pub(super) const LINE_INSTRUCTIONS: u32 = 8;
+use crate::program::LINE_INSTRUCTIONS;
+
 const LINE_BYTES: u32 = 128;
 
 /// How many lines the prefetcher gets ahead while warps wait for something else.

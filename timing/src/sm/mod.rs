@@ -12,14 +12,15 @@ use warplift_events::{Execution, Halted, Pause, WARP_SIZE};
 use warplift_gpu::Gpu;
 
 use crate::Launch;
-use crate::counters::{Stall, Tally};
+use crate::counters::Stall;
 use crate::memory::Memory;
 use crate::pace::{Interval, Pace};
 use crate::program::{Effect, Program, UNROLLED_TRIPS, Unit};
+use crate::tally::Tally;
 use crate::tape::{Recorder, Tape};
 use blocks::Block;
 pub(crate) use blocks::{Message, Place, Seat};
-use fetch::{ConstantCache, InstructionCache, LINE_INSTRUCTIONS};
+use fetch::{ConstantCache, InstructionCache};
 use pipeline::MemoryPipeline;
 use sub_core::{NEVER, SubCore};
 use warp::{Wait, Warp};
@@ -87,7 +88,7 @@ impl Multiprocessor {
             blocks: vec![Block::default(); blocks as usize],
             sub_cores: (0..gpu.sub_cores()).map(sub_core).collect(),
             pipeline: MemoryPipeline::new(gpu, launch, index, room),
-            instructions: InstructionCache::new(&gpu.timing.core, program.length()),
+            instructions: InstructionCache::new(&gpu.timing.core, program.length),
             constants: ConstantCache::new(&gpu.timing.core),
             launcher: Pace::default(),
             barriers: Pace::default(),
@@ -145,8 +146,7 @@ impl Multiprocessor {
         let scheduler = &mut self.sub_cores[sub_core];
         let index = scheduler.warps[position].warp as usize;
         let warp = &mut self.warps[index];
-        let ops = warp.ops(world.program);
-        let op = &ops[warp.next];
+        let op = &world.program.ops[warp.next as usize];
 
         let (tally, free) = (&mut *world.tally, &mut scheduler.free[op.unit as usize]);
         let ready = warp.wait.until.clamp(warp.idle_since, now);
@@ -155,7 +155,9 @@ impl Multiprocessor {
         tally.stalls[warp.wait.stall as usize] += ready - warp.idle_since;
         tally.stalls[throttle as usize] += unit_ready - ready;
         tally.stalls[Stall::NotSelected as usize] += now - unit_ready;
-        tally.unit_cycles[op.unit as usize] += u64::from(op.interval);
+        let counts = &mut tally.ops[warp.next as usize];
+        counts.issues += 1;
+        counts.warp_cycles += now + 1 - warp.idle_since;
         tally.issued += 1;
 
         *free = now + u64::from(op.interval);
@@ -164,7 +166,7 @@ impl Multiprocessor {
         if op.effect != Effect::None {
             self.take_effect(world, sub_core, index, op, now)?;
         }
-        if self.warps[index].next == ops.len() {
+        if self.warps[index].next == self.warps[index].end {
             return self.enter_region(world, sub_core, position, now);
         }
         self.prepare(world, sub_core, position, now);
@@ -176,9 +178,8 @@ impl Multiprocessor {
     fn prepare(&mut self, world: &World<'_>, sub_core: usize, position: usize, now: u64) {
         let candidate = &mut self.sub_cores[sub_core].warps[position];
         let warp = &mut self.warps[candidate.warp as usize];
-        let op = &warp.ops(world.program)[warp.next];
-        let address = world.program.regions[warp.region as usize].address + warp.next as u32;
-        if warp.next == 0 || address.is_multiple_of(LINE_INSTRUCTIONS) {
+        let op = &world.program.ops[warp.next as usize];
+        if let Some(address) = op.fetch {
             warp.wait.at_least(
                 self.instructions.fetch(&world.gpu.timing.core, address, now),
                 Stall::Fetch,
@@ -212,7 +213,7 @@ impl Multiprocessor {
                     if visit.lanes & !warp.lanes == 0 { 0 } else { timing.divergence_latency };
                 warp.wait.at_least(now + u64::from(latency + switch), Stall::Branch);
             }
-            (warp.region, warp.lanes, warp.trips, warp.next) = (visit.region, visit.lanes, 1, 0);
+            (warp.region, warp.lanes, warp.trips) = (visit.region, visit.lanes, 1);
 
             let region = &world.program.regions[visit.region as usize];
             if !region.unrolled.is_empty() {
@@ -226,6 +227,9 @@ impl Multiprocessor {
                 let warp = &mut self.warps[index];
                 warp.trips = if is_long(&warp.tape) { UNROLLED_TRIPS } else { 1 };
             }
+            let warp = &mut self.warps[index];
+            let ops = if warp.trips == UNROLLED_TRIPS { &region.unrolled } else { &region.ops };
+            (warp.next, warp.end) = (ops.start, ops.end);
             if !region.ops.is_empty() {
                 self.prepare(world, sub_core, position, now);
                 return Ok(());

@@ -6,17 +6,14 @@ use warplift_gpu::timing::Timing;
 use warplift_gpu::{Attribute, Gpu};
 
 use crate::Launch;
-use crate::access::{LINE_BYTES, Sectors, Step};
-use crate::counters::Tally;
+use crate::access::{LINE_BYTES, RETRY_PASSES, Sectors, Step};
 use crate::memory::cache::Cache;
 use crate::memory::{Memory, Request};
 use crate::pace::{Interval, Pace};
+use crate::tally::Tally;
 
 /// The rows of shared memory that retried atomics are told apart by.
 const CONTENDED_ROWS: usize = 64;
-
-/// Each round of a retried atomic is a load and a compare-and-swap, which is two passes.
-const RETRY_PASSES: u32 = 3;
 
 /// What became of an instruction's steps.
 #[derive(Clone, Copy)]
@@ -101,15 +98,15 @@ impl MemoryPipeline {
         let mut it = Passage { start: now, loaded: now, written: now, is_long: false };
         for &step in steps {
             let (latency, further_passes) = match step {
-                Step::Shared { passes, conflicts } => {
+                Step::Shared { passes } => {
                     it.start = self.pass(now, passes.into());
-                    reach.tally.shared.add(passes.into(), conflicts.into());
+                    reach.tally.shared.add(passes.into());
                     (shared.latency + shared.conflict_latency * u32::from(passes - 1), 0)
                 }
                 Step::Retried { passes, rounds, row } => {
                     let rounds = u32::from(rounds);
                     let passes = RETRY_PASSES * u32::from(passes) * rounds;
-                    reach.tally.shared.add(passes, passes - RETRY_PASSES);
+                    reach.tally.shared.add(passes);
                     let turn = self.pass(now, passes);
                     let row = &mut self.rows[usize::from(row) % CONTENDED_ROWS];
                     *row = turn.max(*row) + u64::from(shared.retry_interval * rounds);
@@ -119,7 +116,7 @@ impl MemoryPipeline {
                 }
                 Step::Remote { packets, is_atomic } => {
                     let each = if is_atomic { self.remote_atomic } else { self.remote };
-                    reach.tally.shared.add(1, 0);
+                    reach.tally.shared.add(1);
                     let turn = self.pass(now, 1);
                     it.start = self.requests.take(turn, each.times(packets.into()));
                     it.written = self.requests.free_at() + u64::from(shared.remote_latency);

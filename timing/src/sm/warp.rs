@@ -6,7 +6,7 @@ use warplift_events::WarpId;
 use warplift_ir::GroupKind;
 
 use crate::counters::Stall;
-use crate::program::{Op, Program, Slot, UNROLLED_TRIPS};
+use crate::program::{Op, Program, Slot};
 use crate::tape::Tape;
 
 /// A wait for more pending groups than this waits for none.
@@ -36,8 +36,9 @@ pub(super) struct Warp {
     pub wait: Wait,
     /// The cycle after its last issue.
     pub idle_since: u64,
-    /// The position of that operation.
-    pub next: usize,
+    /// The position of that operation, and of the end of its region.
+    pub next: u32,
+    pub end: u32,
     pub region: u32,
     /// How many of the tape's visits it is issuing as one. Zero before its first.
     pub trips: u8,
@@ -69,12 +70,6 @@ impl Warp {
         self.tape.restart();
         (self.id, self.trips, self.lanes, self.started, self.idle_since) = (id, 0, 0, at, at);
         self.wait = Wait { until: at, stall: Stall::Fetch };
-    }
-
-    #[inline]
-    pub fn ops<'a>(&self, program: &'a Program) -> &'a [Op] {
-        let region = &program.regions[self.region as usize];
-        if self.trips == UNROLLED_TRIPS { &region.unrolled } else { &region.ops }
     }
 
     #[inline]

@@ -100,7 +100,7 @@ impl Script {
         let read = self.body.iter().flat_map(|it| &it.sources).filter_map(|it| it.reg());
         let live: BTreeSet<Reg> = read.collect();
         Listing {
-            ptx_instructions: vec![1; blocks.len()],
+            ptx_instructions: vec![vec![Location::default()]; blocks.len()],
             live_at_end: vec![live.into_iter().collect(); blocks.len()],
             registers: [[Type::B32; REGISTERS as usize].as_slice(), &[Type::Pred]].concat(),
             blocks,

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use warplift_gpu::{Attribute, Gpu};
 
-use crate::MemoryKind;
+use crate::{Id, MemoryKind};
 
 /// The largest fill that goes to the GPU as a command, and not as a kernel.
 const SMALL_FILL_BYTES: u64 = 4096;
@@ -16,6 +16,14 @@ pub(crate) enum Issuer {
     Host,
     /// By a graph, or by a kernel. Either way it costs the host nothing.
     Device,
+}
+
+/// Where a launch or a library's call comes from.
+#[derive(Clone, Copy)]
+pub(crate) struct Submission {
+    pub issuer: Issuer,
+    /// `None` for a legacy default stream.
+    pub stream: Option<Id>,
 }
 
 /// A copy or a fill.
@@ -76,21 +84,23 @@ enum Engine {
 }
 
 impl Clock {
-    /// A kernel that itself runs for `body`.
-    pub fn run_kernel(&mut self, gpu: &Gpu, issuer: Issuer, body: f64) {
+    /// A kernel that itself runs for `body`. Gives the time in which it has the device.
+    pub fn run_kernel(&mut self, gpu: &Gpu, issuer: Issuer, body: f64) -> Range<f64> {
         let costs = &gpu.costs;
         if let Engine::Copy(handover) = self.last {
             self.device += handover;
         }
         self.last = Engine::Multiprocessors;
-        match issuer {
+        let (start, gap) = match issuer {
             Issuer::Host => {
                 let start = self.device.max(self.host + costs.launch_delay_us);
-                self.device = start + costs.stream_gap_us + body;
                 self.host += costs.launch_call_us;
+                (start, costs.stream_gap_us)
             }
-            Issuer::Device => self.device += costs.graph_gap_us + body,
-        }
+            Issuer::Device => (self.device, costs.graph_gap_us),
+        };
+        self.device = start + gap + body;
+        start..self.device
     }
 
     pub fn move_bytes(&mut self, gpu: &Gpu, issuer: Issuer, route: Route, bytes: u64) {
@@ -104,8 +114,11 @@ impl Clock {
                 return self.run_command(issuer, costs.small_fill_us);
             }
             // The driver does these with kernels of its own.
-            Route::DeviceCopy => return self.run_kernel(gpu, issuer, memory_time(gpu, 2 * bytes)),
-            Route::DeviceFill => return self.run_kernel(gpu, issuer, memory_time(gpu, bytes)),
+            Route::DeviceCopy | Route::DeviceFill => {
+                let traffic = if route == Route::DeviceCopy { 2 * bytes } else { bytes };
+                self.run_kernel(gpu, issuer, memory_time(gpu, traffic));
+                return;
+            }
         };
         let flow = bytes as f64 / (link.gb_per_s * 1e3);
         let handover = costs.handover_us.min(flow);
@@ -162,11 +175,13 @@ mod tests {
     #[test]
     fn events_read_within_a_fifth_of_what_an_h100_showed() {
         type Step = fn(&mut Clock, &Gpu);
-        let empty: Step = |clock, gpu| clock.run_kernel(gpu, Issuer::Host, 0.0);
+        let empty: Step = |clock, gpu| _ = clock.run_kernel(gpu, Issuer::Host, 0.0);
         let cases: [(&str, u32, Step); 8] = [
             ("empty 0 x1 stream", 1, empty),
             ("empty 0 x500 stream", 500, empty),
-            ("empty 0 x500 graph", 500, |clock, gpu| clock.run_kernel(gpu, Issuer::Device, 0.0)),
+            ("empty 0 x500 graph", 500, |clock, gpu| {
+                _ = clock.run_kernel(gpu, Issuer::Device, 0.0)
+            }),
             ("empty_then_synchronize 0 x100 stream", 100, |clock, gpu| {
                 clock.run_kernel(gpu, Issuer::Host, 0.0);
                 clock.synchronize(gpu);

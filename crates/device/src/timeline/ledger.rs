@@ -11,8 +11,8 @@ use rustc_hash::FxHashMap;
 use warplift_gpu::{Attribute, Gpu};
 
 use super::Estimate;
-use super::clock::{Clock, Issuer, Movement};
-use super::report::Report;
+use super::clock::{Clock, Issuer, Movement, Submission};
+use super::report::{Report, Slot};
 use crate::DeviceId;
 
 /// The most writes that are remembered for the next timed launch.
@@ -31,7 +31,7 @@ pub(super) enum Entry {
     Launch(u64),
     Untimed,
     /// With its number, if it was chosen.
-    Estimate(Estimate, Issuer, Option<u64>),
+    Estimate(Estimate, Submission, Option<u64>),
     Move(Movement, Issuer),
     Graph,
     Record(Arc<OnceLock<Reading>>),
@@ -90,11 +90,13 @@ impl Ledger {
                     account.untimed_launches += 1;
                     report.skip();
                 }
-                Entry::Estimate(estimate, issuer, number) => {
-                    account.clock.run_kernel(gpu, issuer, estimate.time.as_secs_f64() * 1e6);
+                Entry::Estimate(estimate, Submission { issuer, stream }, number) => {
+                    let body = estimate.time.as_secs_f64() * 1e6;
+                    let microseconds = account.clock.run_kernel(gpu, issuer, body);
                     account.estimates += 1;
                     match number {
-                        Some(number) => report.add_estimate(&estimate, number, device),
+                        Some(launch) => report
+                            .add_estimate(&estimate, Slot { launch, device, stream, microseconds }),
                         None => report.skip(),
                     }
                 }

@@ -18,7 +18,7 @@ use rustc_hash::FxHashMap;
 use warplift_gpu::Gpu;
 use warplift_options::TimingOptions;
 
-pub(crate) use self::clock::{Issuer, Movement, Route};
+pub(crate) use self::clock::{Issuer, Movement, Route, Submission};
 use self::ledger::{Entry, Ledger, Reading};
 use self::report::Report;
 use self::selection::Selection;
@@ -115,20 +115,22 @@ impl Timeline {
         self: &Arc<Self>,
         device: DeviceId,
         kernel: &str,
-        issuer: Issuer,
+        submission: Submission,
         queue: impl FnOnce(Option<Arc<Ticket>>) -> R,
     ) -> R {
         let mut selection = self.selection.lock();
         let number = selection.choose(&self.plan.options, kernel);
         self.add(device, number.map_or(Entry::Untimed, Entry::Launch));
         queue(
-            number
-                .map(|number| Arc::new(Ticket { timeline: self.clone(), device, number, issuer })),
+            number.map(|number| {
+                Arc::new(Ticket { timeline: self.clone(), device, number, submission })
+            }),
         )
     }
 
     /// Enters work that takes time and is not a launch.
-    pub(crate) fn add_work(&self, device: DeviceId, work: &Work, issuer: Issuer) {
+    pub(crate) fn add_work(&self, device: DeviceId, work: &Work, submission: Submission) {
+        let issuer = submission.issuer;
         match work {
             Work::Copy(copy) => self.add_movement(device, copy.movement(), issuer),
             Work::Fill(fill) => self.add_movement(device, fill.movement(), issuer),
@@ -137,7 +139,7 @@ impl Timeline {
                 let estimate = Estimate { name, time };
                 let mut selection = self.selection.lock();
                 let number = selection.choose(&self.plan.options, &estimate.name);
-                self.add(device, Entry::Estimate(estimate, issuer, number));
+                self.add(device, Entry::Estimate(estimate, submission, number));
             }
             _ => {}
         }

@@ -2,19 +2,31 @@
 
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use warplift_options::Output;
-use warplift_stats::{Record, Source, StatsFile, Summary};
+use warplift_stats::{Attribution, Record, Simulated, Source, StatsFile, Summary, demangle};
 
 use super::{Estimate, Plan};
-use crate::DeviceId;
+use crate::{DeviceId, Id};
+
+/// Where and when a launch or a library's call ran.
+pub(super) struct Slot {
+    pub launch: u64,
+    pub device: DeviceId,
+    pub stream: Option<Id>,
+    pub microseconds: Range<f64>,
+}
 
 pub(super) struct Report {
     plan: Arc<Plan>,
     summary: Summary,
     stats: Stats,
+    /// Ids differ from run to run, and these numbers do not.
+    streams: FxHashMap<Id, u32>,
     /// Files that got another name than the one asked for.
     renamings: Vec<String>,
 }
@@ -28,30 +40,27 @@ enum Stats {
 
 impl Report {
     pub fn new(plan: Arc<Plan>) -> Report {
-        Report { plan, summary: Summary::default(), stats: Stats::Unclaimed, renamings: Vec::new() }
+        let (summary, streams, renamings) = Default::default();
+        Report { plan, summary, stats: Stats::Unclaimed, streams, renamings }
     }
 
-    pub fn add(&mut self, record: &Record) {
-        self.summary.add(record);
-        let plan = self.plan.clone();
-        if let Some(output) = &plan.options.stats
-            && let Err(error) = self.write(output, record)
-        {
-            self.stats = Stats::Closed;
-            self.give_up("statistics", output, &error);
-        }
+    pub fn add_launch(
+        &mut self,
+        kernel: &str,
+        slot: Slot,
+        launch: Simulated,
+        lines: Option<&Attribution>,
+    ) {
+        let seconds = launch.counters.cycles as f64 / self.plan.gpu.clock_rate();
+        let record = self.record(kernel, slot, seconds, Source::Simulation(Box::new(launch)));
+        self.add(&record, lines);
     }
 
-    pub fn add_estimate(&mut self, estimate: &Estimate, launch: u64, device: DeviceId) {
+    pub fn add_estimate(&mut self, estimate: &Estimate, slot: Slot) {
         let seconds = estimate.time.as_secs_f64();
         let source = Source::Estimate { cycles: (seconds * self.plan.gpu.clock_rate()) as u64 };
-        self.add(&Record {
-            kernel: &estimate.name,
-            launch,
-            device: device.index(),
-            seconds,
-            source,
-        });
+        let record = self.record(&estimate.name, slot, seconds, source);
+        self.add(&record, None);
     }
 
     pub fn skip(&mut self) {
@@ -80,14 +89,45 @@ impl Report {
         }
     }
 
-    fn write(&mut self, output: &Output, record: &Record) -> io::Result<()> {
+    fn record(&mut self, kernel: &str, slot: Slot, seconds: f64, source: Source) -> Record {
+        let next = self.streams.len() as u32 + 1;
+        Record {
+            kernel: kernel.to_owned(),
+            demangled: demangle(kernel),
+            launch: slot.launch,
+            device: slot.device.index(),
+            stream: slot.stream.map_or(0, |id| *self.streams.entry(id).or_insert(next)),
+            start_seconds: slot.microseconds.start / 1e6,
+            end_seconds: slot.microseconds.end / 1e6,
+            seconds,
+            source,
+        }
+    }
+
+    fn add(&mut self, record: &Record, lines: Option<&Attribution>) {
+        self.summary.add(record);
+        let plan = self.plan.clone();
+        if let Some(output) = &plan.options.stats
+            && let Err(error) = self.write(output, record, lines)
+        {
+            self.stats = Stats::Closed;
+            self.give_up("statistics", output, &error);
+        }
+    }
+
+    fn write(
+        &mut self,
+        output: &Output,
+        record: &Record,
+        lines: Option<&Attribution>,
+    ) -> io::Result<()> {
         if let Stats::Unclaimed = self.stats {
             let file = StatsFile::create(output, &self.plan.gpu, &self.plan.options)?;
             self.note_name(output, file.path());
             self.stats = Stats::Open(file);
         }
         match &mut self.stats {
-            Stats::Open(file) => file.add(record),
+            Stats::Open(file) => file.add(record, lines),
             Stats::Unclaimed | Stats::Closed => Ok(()),
         }
     }

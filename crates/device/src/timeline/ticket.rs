@@ -6,11 +6,12 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use parking_lot::Mutex;
-use warplift_stats::{Record, Simulated, Source};
+use warplift_stats::Simulated;
 
-use super::{Issuer, Movement, Timeline};
+use super::report::Slot;
+use super::{Issuer, Movement, Submission, Timeline};
 use crate::DeviceId;
-use crate::exec::{Caches, Launch, Machine, Progress, Simulator, TimedGrid, Worker};
+use crate::exec::{Launch, Machine, Progress, Simulator, TimedGrid, Worker};
 use crate::scheduler::Job;
 
 /// Held by a timed launch and all that it launches. The next one starts when it is dropped.
@@ -18,7 +19,7 @@ pub(crate) struct Ticket {
     pub(super) timeline: Arc<Timeline>,
     pub(super) device: DeviceId,
     pub(super) number: u64,
-    pub(super) issuer: Issuer,
+    pub(super) submission: Submission,
 }
 
 /// Who made a launch.
@@ -63,10 +64,10 @@ impl Ticket {
     /// The device's simulator, told of all that was written since it last ran.
     fn simulator(&self) -> Arc<Simulator> {
         let plan = &self.timeline.plan;
-        let caches = if plan.options.has_cold_caches { Caches::Cold } else { Caches::Warm };
         let (simulator, writes) = {
             let state = &mut *self.timeline.state.lock();
-            let create = || Arc::new(Simulator::new(&plan.gpu, caches, state.report.open_trace()));
+            let create =
+                || Arc::new(Simulator::new(&plan.gpu, &plan.options, state.report.open_trace()));
             let simulator = state.simulators.entry(self.device).or_insert_with(create);
             (simulator.clone(), mem::take(&mut state.ledger.account(self.device).writes))
         };
@@ -116,19 +117,19 @@ impl TimedJob {
     }
 
     fn report(&self, run: &Run) {
-        let Ticket { timeline, device, number, issuer } = &*self.ticket;
+        let Ticket { timeline, device, number, submission } = &*self.ticket;
         let gpu = &timeline.plan.gpu;
-        let counters = run.grid.counters().expect("a grid that finished has counters");
-        let seconds = counters.cycles as f64 / gpu.clock_rate();
+        let (counters, lines) = run.grid.take_results().expect("a grid that finished has results");
         let body = counters.cycles.saturating_sub(run.overhead_cycles) as f64 / gpu.clock_rate();
         let ([grid, block], is_child) = (self.shape, self.parentage == Parentage::Kernel);
-        let source = Source::Simulation(Box::new(Simulated { grid, block, is_child, counters }));
+        let launch = Simulated { grid, block, is_child, simulated_share: 1.0, counters };
 
         let mut state = timeline.state.lock();
-        let issuer = if is_child { Issuer::Device } else { *issuer };
-        state.ledger.account(*device).clock.run_kernel(gpu, issuer, body * 1e6);
-        let (kernel, device) = (&*self.kernel, device.index());
-        state.report.add(&Record { kernel, launch: *number, device, seconds, source });
+        let issuer = if is_child { Issuer::Device } else { submission.issuer };
+        let microseconds = state.ledger.account(*device).clock.run_kernel(gpu, issuer, body * 1e6);
+        let slot =
+            Slot { launch: *number, device: *device, stream: submission.stream, microseconds };
+        state.report.add_launch(&self.kernel, slot, launch, lines.as_ref());
     }
 }
 

@@ -70,7 +70,7 @@ pub(super) fn run(
             calls: Vec::new(),
             b: Builder::new(registers),
         };
-        translator.routine(node.id == graph.nodes[0].id)
+        translator.routine(node.id)
     };
     graph.nodes.iter().zip(&memory.functions).map(routine).collect()
 }
@@ -94,19 +94,17 @@ struct Translator<'a> {
 }
 
 impl Translator<'_> {
-    fn routine(mut self, is_kernel: bool) -> Result<Routine, Diagnostic> {
-        let body = self.body;
+    fn routine(mut self, function: ir::FunctionId) -> Result<Routine, Diagnostic> {
+        let (body, is_kernel) = (self.body, function == self.graph.nodes[0].id);
         let labels: Vec<BlockId> = body.blocks.iter().map(|_| self.b.new_block()).collect();
         let exit = self.b.new_block();
         let params = if is_kernel { Vec::new() } else { self.receive_params() };
         let top_at_entry = alloca_align(body).map(|_| self.b.temporary(self.stack.top.into()));
         self.b.end(End::Jump(labels.first().copied().unwrap_or(exit)));
-        for (block, &label) in body.blocks.iter().zip(&labels) {
+        for (index, (block, &label)) in body.blocks.iter().zip(&labels).enumerate() {
             self.b.current = label;
             if self.watch == Some(Watch::Timing) {
-                let (instructions, forbids_unrolling) =
-                    (written_instructions(body, block), block.forbids_unrolling);
-                self.b.push(Action::Tally { instructions, forbids_unrolling }, &[], &[]);
+                self.b.push(Action::Tally { function, block: BlockId::new(index) }, &[], &[]);
             }
             self.instructions(&block.instructions)?;
             self.terminator(block, &labels, exit);
@@ -239,16 +237,4 @@ impl Translator<'_> {
     fn error(&self, kind: DiagnosticKind, message: impl Into<String>) -> Diagnostic {
         self.image.program.diagnose(kind, self.b.location, message.into())
     }
-}
-
-/// One instruction of the text may be several of the IR, which all have its location.
-fn written_instructions(body: &Body, block: &ir::Block) -> u32 {
-    let mut locations: Vec<Location> = block.instructions.iter().map(|it| it.location).collect();
-    // A guarded `ret` has been counted as the branch to a block of its own.
-    let earlier = body.blocks.element_offset(block).and_then(|index| index.checked_sub(1));
-    if earlier.is_none_or(|index| body.blocks[index].location != block.location) {
-        locations.push(block.location);
-    }
-    locations.dedup();
-    locations.len() as u32
 }

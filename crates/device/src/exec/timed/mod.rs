@@ -11,6 +11,8 @@ use parking_lot::Mutex;
 use warplift_events::Halted;
 use warplift_gpu::Gpu;
 use warplift_lower::{FaultKind, Watch};
+use warplift_options::TimingOptions;
+use warplift_stats::Attribution;
 use warplift_timing::{Counters, Model, Simulation};
 
 use super::machine::Services;
@@ -21,29 +23,22 @@ use trace::Trace;
 /// The machine instructions that are simulated before other streams get a turn.
 const SLICE: u64 = 200_000;
 
-/// What is in L2 when a launch starts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Caches {
-    /// What earlier work left there.
-    Warm,
-    /// Nothing, as under Nsight Compute.
-    Cold,
-}
-
 /// A device's timing model. Only one launch may be in progress on it.
 pub struct Simulator {
     model: Mutex<(Model, Option<Trace>)>,
-    caches: Caches,
+    has_cold_caches: bool,
+    wants_lines: bool,
     clock_rate: f64,
     launch_overhead: u32,
 }
 
 impl Simulator {
     /// The events of its launches are written to `trace`.
-    pub fn new(gpu: &Gpu, caches: Caches, trace: Option<File>) -> Simulator {
+    pub fn new(gpu: &Gpu, options: &TimingOptions, trace: Option<File>) -> Simulator {
         Simulator {
             model: Mutex::new((Model::new(gpu), trace.map(Trace::new))),
-            caches,
+            has_cold_caches: options.has_cold_caches,
+            wants_lines: options.stats.is_some(),
             clock_rate: gpu.clock_rate(),
             launch_overhead: gpu.timing.launch.overhead,
         }
@@ -51,7 +46,7 @@ impl Simulator {
 
     /// Notes that a copy or a fill has gone through L2.
     pub fn note_written(&self, addresses: Range<u64>) {
-        if self.caches == Caches::Warm {
+        if !self.has_cold_caches {
             self.model.lock().0.note_written(addresses);
         }
     }
@@ -72,13 +67,13 @@ pub struct TimedGrid {
 struct State {
     launch: Launch,
     running: Option<(Simulation, Residents)>,
-    counters: Option<Counters>,
+    results: Option<(Counters, Option<Attribution>)>,
 }
 
 impl TimedGrid {
     /// Nothing is done until the first call of [`work`](Self::work).
     pub fn new(launch: Launch, machine: Arc<Machine>, simulator: Arc<Simulator>) -> TimedGrid {
-        let state = Mutex::new(State { launch, running: None, counters: None });
+        let state = Mutex::new(State { launch, running: None, results: None });
         TimedGrid { machine, simulator, state }
     }
 
@@ -87,8 +82,10 @@ impl TimedGrid {
         let state = &mut *self.state.lock();
         let outcome = self.advance(state, worker).transpose();
         outcome.map_or(Progress::Polling, |outcome| {
-            state.running = None;
-            Progress::Finished(outcome.map(|counters| state.counters = Some(counters)))
+            let simulation = state.running.take().filter(|_| self.simulator.wants_lines);
+            let program = state.launch.kernel.image().program.clone();
+            let lines = simulation.map(|(it, _)| Attribution { program, lines: it.lines() });
+            Progress::Finished(outcome.map(|counters| state.results = Some((counters, lines))))
         })
     }
 
@@ -104,9 +101,9 @@ impl TimedGrid {
         self.state.lock().running.as_ref().map_or(0.0, |(it, _)| it.finished_share())
     }
 
-    /// Its measurements, once it has ended well.
-    pub fn counters(&self) -> Option<Counters> {
-        self.state.lock().counters.clone()
+    /// Its measurements once it has ended well, with its lines if statistics are written.
+    pub fn take_results(&self) -> Option<(Counters, Option<Attribution>)> {
+        self.state.lock().results.take()
     }
 
     fn advance(
@@ -151,7 +148,7 @@ impl TimedGrid {
             message: diagnostic.to_string(),
         })?;
         let (kernel, residents) = (&launch.kernel, Residents::new(launch, &self.machine)?);
-        if self.simulator.caches == Caches::Cold {
+        if self.simulator.has_cold_caches {
             model.flush_caches();
         }
         if let Some(trace) = trace {

@@ -41,14 +41,14 @@ impl Trace {
                 "reads": it.sources.iter().filter_map(|it| Some(it.reg()?.0)).collect::<Vec<_>>(),
             })
         };
-        let block = |(block, count): (&warplift_ir::Block, &u32)| {
+        let block = |(block, written): (&warplift_ir::Block, &Vec<_>)| {
             let successors = match block.terminator {
                 Terminator::Jump(next) => vec![next.0],
                 Terminator::Branch { taken, otherwise, .. } => vec![taken.0, otherwise.0],
                 _ => Vec::new(),
             };
             let instructions: Vec<Value> = block.instructions.iter().map(instruction).collect();
-            json!({"ptx_instructions": count, "instructions": instructions, "successors": successors})
+            json!({"ptx_instructions": written.len(), "instructions": instructions, "successors": successors})
         };
         self.write(&json!({
             "event": "launch",
