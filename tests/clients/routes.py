@@ -1,4 +1,4 @@
-"""cuda.bindings' runtime and NVML, and each kind of input that nvJitLink takes."""
+"""cuda.bindings' runtime and NVML, each kind of input to nvJitLink, and Numba's grid barrier."""
 
 import os
 
@@ -7,6 +7,7 @@ from cases import run_cases
 from cuda import core
 from cuda.bindings import nvjitlink, nvml, runtime
 from cuda_python_nvrtc import call
+from numba import cuda
 
 KERNEL = """
 extern __device__ int triple(int);
@@ -87,6 +88,25 @@ def an_undefined_function_is_named():
         raise AssertionError("the link succeeded")
 
 
+@cuda.jit
+def pass_round(rows):
+    grid = cuda.cg.this_grid()
+    x, y = cuda.grid(2)
+    for step in range(1, len(rows)):
+        rows[step, x, y] = rows[step - 1, -1 - x, -1 - y] + 1
+        grid.sync()
+
+
+def numba_syncs_a_grid():
+    rows = np.zeros((5, 40, 12), np.int32)
+    rows[0] = np.arange(480).reshape(40, 12)
+    on_device = cuda.to_device(rows)
+    pass_round[(5, 2), (8, 6)](on_device)
+    for step in range(1, len(rows)):
+        rows[step] = rows[step - 1, ::-1, ::-1] + 1
+    np.testing.assert_array_equal(on_device.copy_to_host(), rows)
+
+
 CASES = {
     # First, while this process has not used CUDA.
     "nvml_then_fork": nvml_leaves_a_child_free_to_use_cuda,
@@ -97,6 +117,7 @@ CASES = {
     "link_lto": lambda: links("ltoir", "ltoir"),
     "link_lto_and_ptx": lambda: links("ltoir", "ptx"),
     "link_undefined": an_undefined_function_is_named,
+    "numba_grid_sync": numba_syncs_a_grid,
 }
 
 if __name__ == "__main__":

@@ -25,6 +25,9 @@ const FIRST_PTX_OF_TARGET: [(u32, (u32, u32)); 7] = [
     (89, (7, 8)),
 ];
 
+/// The functions of libcudadevrt that must wait, and so are PTX and not calls of the device.
+const GRID_BARRIER: &str = include_str!("grid_barrier.ptx");
+
 /// The PTX of one module.
 #[derive(Clone)]
 pub struct Code {
@@ -53,7 +56,7 @@ impl Code {
     pub fn read(gpu: &Gpu, name: &str, image: &[u8]) -> Result<Code> {
         let text = match text_of(gpu, name, image)? {
             Cow::Owned(unpacked) => {
-                let code = Code::of(Arc::new(parse(gpu, name, &unpacked)?));
+                let code = Code::link(name, &[Arc::new(parse(gpu, name, &unpacked)?)])?;
                 return Ok(code.with_registers_from(gpu, image));
             }
             Cow::Borrowed(text) => text,
@@ -87,8 +90,13 @@ impl Code {
     }
 
     pub(super) fn link(name: &str, units: &[Arc<dyn Program>]) -> Result<Code> {
-        let link = || Linked::new(name, units).map_err(|error| CodeError::Link(error.to_string()));
-        Ok(match units {
+        let mut functions = units.iter().flat_map(|unit| &unit.module().functions);
+        let mut units = units.to_vec();
+        if functions.any(|it| !it.is_defined && it.name.starts_with("cudaCG")) {
+            units.push(Arc::new(Ptx::parse("<grid barrier>", GRID_BARRIER.as_bytes())?));
+        }
+        let link = || Linked::new(name, &units).map_err(|error| CodeError::Link(error.to_string()));
+        Ok(match &units[..] {
             [only] => Code::of(only.clone()),
             _ => Code::of(Arc::new(link()?)),
         })
