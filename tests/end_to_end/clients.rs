@@ -63,8 +63,8 @@ fn nvrtcs_ptx_and_cubins_run() {
 }
 
 #[test]
-fn the_runtimes_bindings_nvml_and_nvjitlink_work() {
-    check_script("routes.py", 8);
+fn the_runtimes_bindings_nvml_nvjitlink_and_numbas_grid_barrier_work() {
+    check_script("routes.py", 9);
 }
 
 #[test]
@@ -107,6 +107,26 @@ fn a_function_of_cublas_that_has_no_stand_in_is_named() {
         .has_status(FAILED)
         .prints("15\n")
         .says_once("does not support cublasSrotmg_v2");
+}
+
+#[test]
+fn no_attribute_of_cublaslt_is_accepted_and_then_ignored() {
+    let library = nvidia_packages().join("lib/libcublasLt.so.13");
+    let code = format!(
+        "lt, matmul, layout = CDLL({library:?}), c_void_p(), c_void_p()\n\
+         def check(kind, it, attribute, value):\n \
+           lt.cublasLtMatmulDescCreate(byref(matmul), 68, 0)\n \
+           lt.cublasLtMatrixLayoutCreate(byref(layout), 0, *[c_int64(4)] * 3)\n \
+           lt[f'cublasLt{{kind}}SetAttribute'](it, attribute, byref(value), c_size_t(sizeof(value)))\n \
+           print(lt.cublasLtMatmulAlgoCheck(handle, matmul, *[layout] * 4, None, (c_char * 96)()))\n\
+         check('MatmulDesc', matmul, 7, c_int(2)) # ReLU\n\
+         check('MatmulDesc', matmul, 7, c_int(128)) # an auxiliary matrix with no activation\n\
+         check('MatmulDesc', matmul, 17, x) # a scale for f32\n\
+         check('MatrixLayout', layout, 8, c_int(2)) # a grouped batch"
+    );
+    let outcome = run_python(&with_cublas(&code)).finish();
+    outcome.has_status(FAILED).prints("0\n7\n15\n15\n");
+    outcome.says("a scale for a matrix of F32").says("grouped batches");
 }
 
 #[test]

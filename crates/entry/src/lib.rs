@@ -62,7 +62,12 @@ pub fn entry(names: TokenStream, item: TokenStream) -> TokenStream {
 /// Exports a function of one of NVIDIA's libraries, and lists it in `exports::STAND_INS`.
 ///
 /// Each name is a string in which braces give alternatives, as in a shell. The function is written
-/// as for [`macro@entry`]. An argument of type `Int` has 32 bits in C, unless the name ends in `_64`.
+/// as for [`macro@entry`], except that:
+///
+/// - an `Int` has 32 bits in C, unless the name ends in `_64`;
+/// - a tuple or an array stands for each of its members in turn, and so do the tuples `Operand`
+///   and `TypedOperand`;
+/// - a `Blas` in place of the `Call` stands for a handle, which is opened.
 #[proc_macro_attribute]
 pub fn stand_in(names: TokenStream, item: TokenStream) -> TokenStream {
     let names = parse_macro_input!(names with Punctuated::<LitStr, Token![,]>::parse_terminated);

@@ -1,27 +1,35 @@
 //! The exports of a function that stands in for one of NVIDIA's libraries.
 
 use proc_macro::TokenStream;
-use quote::{format_ident, quote};
-use syn::{FnArg, ItemFn, Type};
+use quote::{ToTokens, format_ident, quote};
+use syn::{Expr, Ident, ItemFn, Type, parse_quote};
 
 pub(crate) fn exports(patterns: &[String], function: &ItemFn) -> TokenStream {
     let body = &function.sig.ident;
-    let (arguments, types): (Vec<_>, Vec<_>) = (function.sig.inputs.iter().skip(1))
-        .filter_map(|input| match input {
-            FnArg::Typed(typed) => Some((&typed.pat, &*typed.ty)),
-            FnArg::Receiver(_) => None,
-        })
-        .unzip();
+    let (bindings, mut types) = crate::arguments_of(function, 0);
+    let mut labels: Vec<String> = bindings.iter().map(text_of).collect();
+    let mut names: Vec<Ident> = (0..types.len()).map(|at| format_ident!("argument{at}")).collect();
+
+    // The first argument is the call, which C does not pass, or else is made from a handle.
+    let handle: Type = parse_quote!(BlasHandle);
+    let (first, rest) = (names[0].clone(), names[1..].to_vec());
+    let first: Expr = if text_of(types[0]) == "Blas" {
+        (labels[0], types[0]) = ("handle".to_owned(), &handle);
+        parse_quote!(Blas::open(call, #first)?)
+    } else {
+        _ = (labels.remove(0), types.remove(0), names.remove(0));
+        parse_quote!(call)
+    };
+
     let exports = patterns.iter().flat_map(|pattern| expand(pattern)).map(|text| {
         let name = format_ident!("{text}");
-        let is_narrow = |ty: &Type| !text.ends_with("_64") && quote!(#ty).to_string() == "Int";
-        let types_in_c =
-            types.iter().map(|ty| if is_narrow(ty) { quote!(i32) } else { quote!(#ty) });
-        let widen = types.iter().map(|ty| is_narrow(ty).then(|| quote!(.into())));
+        let mut in_c = Signature { is_wide: text.ends_with("_64"), parameters: Vec::new() };
+        let arguments: Vec<Expr> = types.iter().map(|ty| in_c.gather(ty)).collect();
+        let (parameters, types): (Vec<_>, Vec<_>) = in_c.parameters.into_iter().unzip();
         quote! {
             #[unsafe(no_mangle)]
-            unsafe extern "C" fn #name(#(#arguments: #types_in_c),*) -> i32 {
-                wrapped(#text, #(#arguments #widen),*)
+            unsafe extern "C" fn #name(#(#parameters: #types),*) -> i32 {
+                wrapped(#text, #(#arguments),*)
             }
             crate::exports::list!(#name, STAND_INS);
         }
@@ -32,17 +40,57 @@ pub(crate) fn exports(patterns: &[String], function: &ItemFn) -> TokenStream {
         const _: () = {
             #[allow(clippy::too_many_arguments, reason = "the library fixes the signature")]
             #[inline(never)]
-            fn wrapped(called: &'static str, #(#arguments: #types),*) -> i32 {
+            fn wrapped(called: &'static str, #(#names: #types),*) -> i32 {
                 crate::api::libraries::stand_in(
                     called,
-                    &[#((stringify!(#arguments), &#arguments)),*],
-                    &|call| self::#body(call, #(#arguments),*),
+                    &[#((#labels, &#names)),*],
+                    &|call| self::#body(#first, #(#rest),*),
                 )
             }
             #(#exports)*
         };
     }
     .into()
+}
+
+/// The parameters of one export.
+struct Signature {
+    /// Whether an `Int` has 64 bits.
+    is_wide: bool,
+    parameters: Vec<(Ident, Type)>,
+}
+
+impl Signature {
+    /// Adds the parameters that a value of this type stands for, and gives the value.
+    fn gather(&mut self, ty: &Type) -> Expr {
+        match (ty, &*text_of(ty)) {
+            (Type::Group(group), _) => self.gather(&group.elem),
+            (Type::Tuple(tuple), _) => {
+                let members = tuple.elems.iter().map(|member| self.gather(member));
+                parse_quote!((#(#members),*))
+            }
+            (Type::Array(array), _) => {
+                let length: usize = text_of(&array.len).parse().expect("the length is a number");
+                let members = (0..length).map(|_| self.gather(&array.elem));
+                parse_quote!([#(#members),*])
+            }
+            (_, "Operand") => self.gather(&parse_quote!((Address, Int))),
+            (_, "TypedOperand") => self.gather(&parse_quote!((Address, DataType, Int))),
+            (_, "Int") if !self.is_wide => {
+                let narrow = self.gather(&parse_quote!(i32));
+                parse_quote!(#narrow.into())
+            }
+            _ => {
+                let name = format_ident!("parameter{}", self.parameters.len());
+                self.parameters.push((name.clone(), ty.clone()));
+                parse_quote!(#name)
+            }
+        }
+    }
+}
+
+fn text_of(syntax: impl ToTokens) -> String {
+    syntax.into_token_stream().to_string()
 }
 
 /// The names that a pattern's braces stand for, as in a shell.

@@ -14,58 +14,36 @@ fn one_each(statuses: Address) -> Result<Matrix> {
 }
 
 #[stand_in("cublas{S,D,C,Z}getrfBatched")]
-fn factor(
-    call: Call,
-    handle: BlasHandle,
-    n: Int,
-    a: Address,
-    lda: Int,
-    pivots: Address,
-    statuses: Address,
-    count: Int,
-) -> Result {
-    let blas = Blas::open(call, handle)?;
-    let a = listed(blas.matrix(a, [n, n], lda)?);
-    blas.submit(blas::factor(a, integers(pivots, n), one_each(statuses)?, size(count)?))
+fn factor(blas: Blas, n: Int, a: Operand, pivots: Address, status: Address, count: Int) -> Result {
+    let a = listed(blas.matrix(a, [n, n])?);
+    blas.submit(blas::factor(a, integers(pivots, n), one_each(status)?, size(count)?))
 }
 
 #[stand_in("cublas{S,D,C,Z}getrsBatched")]
 fn solve(
-    call: Call,
-    handle: BlasHandle,
+    blas: Blas,
     op: Operation,
-    n: Int,
-    columns: Int,
-    a: Address,
-    lda: Int,
-    pivots: Address,
-    b: Address,
-    ldb: Int,
+    [n, columns]: [Int; 2],
+    (a, pivots): (Operand, Address),
+    b: Operand,
     status: Out<i32>,
     count: Int,
 ) -> Result {
-    let blas = Blas::open(call, handle)?;
-    let lu = listed(op.apply(blas.matrix(a, [n, n], lda)?)?);
-    let b = listed(blas.matrix(b, [n, columns], ldb)?);
+    let lu = listed(op.apply(blas.matrix(a, [n, n])?)?);
+    let b = listed(blas.matrix(b, [n, columns])?);
     status.set(0)?;
     blas.submit(blas::solve_factored(lu, integers(pivots, n), b, size(count)?))
 }
 
 #[stand_in("cublas{S,D,C,Z}getriBatched")]
 fn invert(
-    call: Call,
-    handle: BlasHandle,
+    blas: Blas,
     n: Int,
-    a: Address,
-    lda: Int,
-    pivots: Address,
-    c: Address,
-    ldc: Int,
+    (a, pivots): (Operand, Address),
+    c: Operand,
     statuses: Address,
     count: Int,
 ) -> Result {
-    let blas = Blas::open(call, handle)?;
-    let (lu, inverse) =
-        (listed(blas.matrix(a, [n, n], lda)?), listed(blas.matrix(c, [n, n], ldc)?));
+    let (lu, inverse) = (listed(blas.matrix(a, [n, n])?), listed(blas.matrix(c, [n, n])?));
     blas.submit(blas::invert(lu, integers(pivots, n), inverse, one_each(statuses)?, size(count)?))
 }

@@ -37,16 +37,6 @@ impl Compute {
     }
 }
 
-/// The arguments that every matrix product has. Each array is for `a`, `b` and `c`.
-struct Gemm {
-    operations: [Operation; 2],
-    /// `m`, `n` and `k`.
-    sizes: [Int; 3],
-    scalars: [In<u8>; 2],
-    addresses: [Address; 3],
-    leading: [Int; 3],
-}
-
 /// How the items of a batch are found, and how many there are.
 #[derive(Clone, Copy)]
 pub(super) enum Batch {
@@ -57,7 +47,7 @@ pub(super) enum Batch {
 impl Batch {
     pub const SINGLE: Batch = Batch::Spaced([0; 3], 1);
 
-    pub fn multiply(self, blas: Blas, [alpha, beta]: [In<u8>; 2], matrices: [Matrix; 3]) -> Result {
+    pub fn multiply(self, blas: Blas, [alpha, beta]: [Factor; 2], matrices: [Matrix; 3]) -> Result {
         let ([a, b, c], count) = match self {
             Batch::Spaced(strides, count) => {
                 ([0, 1, 2].map(|at| spaced(matrices[at], strides[at])), count)
@@ -69,231 +59,113 @@ impl Batch {
     }
 }
 
-impl Gemm {
-    fn run(self, blas: Blas, batch: Batch) -> Result {
-        self.run_as(blas, [blas.element; 3], batch)
-    }
+/// The arguments that every matrix product has.
+struct Gemm<M> {
+    blas: Blas,
+    operations: [Operation; 2],
+    /// `m`, `n` and `k`.
+    sizes: [Int; 3],
+    factors: [Factor; 2],
+    /// `a`, `b` and `c`.
+    operands: [M; 3],
+}
 
-    fn run_typed(self, blas: Blas, types: [DataType; 3], compute: Compute, batch: Batch) -> Result {
-        let elements = [types[0].get()?, types[1].get()?, types[2].get()?];
-        let blas = Blas { allows_tf32: blas.allows_tf32 || compute.allows_tf32(), ..blas };
-        self.run_as(blas.of(compute.scalar_type(elements)?), elements, batch)
-    }
-
-    fn run_as(self, blas: Blas, elements: [Element; 3], batch: Batch) -> Result {
-        let Gemm { operations, sizes: [m, n, k], scalars, addresses: [a, b, c], leading } = self;
-        let a = blas.of(elements[0]).operand(operations[0], a, [m, k], leading[0])?;
-        let b = blas.of(elements[1]).operand(operations[1], b, [k, n], leading[1])?;
-        batch.multiply(blas, scalars, [a, b, blas.of(elements[2]).matrix(c, [m, n], leading[2])?])
+impl<M> Gemm<M> {
+    fn with<N>(self, operands: impl FnOnce([M; 3]) -> [N; 3]) -> Gemm<N> {
+        let Gemm { blas, operations, sizes, factors, .. } = self;
+        Gemm { blas, operations, sizes, factors, operands: operands(self.operands) }
     }
 }
 
-/// Gathers the arguments.
-macro_rules! gemm {
-    ($op_a:ident $op_b:ident $m:ident $n:ident $k:ident, $alpha:ident $beta:ident,
-     $a:ident $lda:ident, $b:ident $ldb:ident, $c:ident $ldc:ident) => {
-        Gemm {
-            operations: [$op_a, $op_b],
-            sizes: [$m, $n, $k],
-            scalars: [$alpha, $beta],
-            addresses: [$a, $b, $c],
-            leading: [$lda, $ldb, $ldc],
+impl<M: Copy> Gemm<(M, i64)> {
+    /// Takes the stride from each operand.
+    fn spaced(self, count: Int) -> (Gemm<M>, Batch) {
+        let batch = Batch::Spaced(self.operands.map(|(_, stride)| stride), count);
+        (self.with(|all| all.map(|(operand, _)| operand)), batch)
+    }
+}
+
+impl Gemm<Operand> {
+    fn run(self, batch: Batch) -> Result {
+        let elements = [self.blas.element; 3];
+        self.run_as(elements, batch)
+    }
+
+    fn run_as(self, elements: [Element; 3], batch: Batch) -> Result {
+        let Gemm { blas, operations, sizes: [m, n, k], factors, operands: [a, b, c] } = self;
+        let a = blas.of(elements[0]).operand(operations[0], a, [m, k])?;
+        let b = blas.of(elements[1]).operand(operations[1], b, [k, n])?;
+        batch.multiply(blas, factors, [a, b, blas.of(elements[2]).matrix(c, [m, n])?])
+    }
+}
+
+impl Gemm<TypedOperand> {
+    fn run(mut self, compute: Compute, batch: Batch) -> Result {
+        let [a, b, c] = self.operands.map(|(_, data_type, _)| data_type.get());
+        let elements = [a?, b?, c?];
+        self.blas.element = compute.scalar_type(elements)?;
+        self.blas.allows_tf32 |= compute.allows_tf32();
+        self.with(|all| all.map(|(at, _, leading)| (at, leading))).run_as(elements, batch)
+    }
+}
+
+/// Defines products that differ in how a matrix is passed, and in the arguments that come last.
+/// The `Ex` forms end with an algorithm, which is only a hint.
+macro_rules! products {
+    ($(#[$names:meta] fn $name:ident($gemm:ident: Gemm<$operand:ty> $(, $more:ident: $type:ty)*) $body:block)*) => {$(
+        #[$names]
+        fn $name(
+            blas: Blas,
+            operations: [Operation; 2],
+            sizes: [Int; 3],
+            alpha: Factor,
+            [a, b]: [$operand; 2],
+            beta: Factor,
+            c: $operand,
+            $($more: $type),*
+        ) -> Result {
+            let $gemm = Gemm { blas, operations, sizes, factors: [alpha, beta], operands: [a, b, c] };
+            $body
         }
-    };
+    )*};
 }
 
-#[stand_in("cublas{S,D,C,Z}gemm_v2{,_64}", "cublas{Hgemm,Cgemm3m,Zgemm3m}{,_64}")]
-fn gemm(
-    call: Call,
-    handle: BlasHandle,
-    op_a: Operation,
-    op_b: Operation,
-    m: Int,
-    n: Int,
-    k: Int,
-    alpha: In<u8>,
-    a: Address,
-    lda: Int,
-    b: Address,
-    ldb: Int,
-    beta: In<u8>,
-    c: Address,
-    ldc: Int,
-) -> Result {
-    gemm!(op_a op_b m n k, alpha beta, a lda, b ldb, c ldc)
-        .run(Blas::open(call, handle)?, Batch::SINGLE)
-}
+products! {
+    #[stand_in("cublas{S,D,C,Z}gemm_v2{,_64}", "cublas{Hgemm,Cgemm3m,Zgemm3m}{,_64}")]
+    fn single(gemm: Gemm<Operand>) {
+        gemm.run(Batch::SINGLE)
+    }
 
-#[stand_in("cublas{H,S,D,C,Z}gemmBatched{,_64}")]
-fn gemm_listed(
-    call: Call,
-    handle: BlasHandle,
-    op_a: Operation,
-    op_b: Operation,
-    m: Int,
-    n: Int,
-    k: Int,
-    alpha: In<u8>,
-    a: Address,
-    lda: Int,
-    b: Address,
-    ldb: Int,
-    beta: In<u8>,
-    c: Address,
-    ldc: Int,
-    count: Int,
-) -> Result {
-    gemm!(op_a op_b m n k, alpha beta, a lda, b ldb, c ldc)
-        .run(Blas::open(call, handle)?, Batch::Listed(count))
-}
+    #[stand_in("cublas{H,S,D,C,Z}gemmBatched{,_64}")]
+    fn in_list(gemm: Gemm<Operand>, count: Int) {
+        gemm.run(Batch::Listed(count))
+    }
 
-#[stand_in("cublas{H,S,D,C,Z}gemmStridedBatched{,_64}")]
-fn gemm_spaced(
-    call: Call,
-    handle: BlasHandle,
-    op_a: Operation,
-    op_b: Operation,
-    m: Int,
-    n: Int,
-    k: Int,
-    alpha: In<u8>,
-    a: Address,
-    lda: Int,
-    stride_a: i64,
-    b: Address,
-    ldb: Int,
-    stride_b: i64,
-    beta: In<u8>,
-    c: Address,
-    ldc: Int,
-    stride_c: i64,
-    count: Int,
-) -> Result {
-    let batch = Batch::Spaced([stride_a, stride_b, stride_c], count);
-    gemm!(op_a op_b m n k, alpha beta, a lda, b ldb, c ldc).run(Blas::open(call, handle)?, batch)
-}
+    #[stand_in("cublas{H,S,D,C,Z}gemmStridedBatched{,_64}")]
+    fn in_series(gemm: Gemm<(Operand, i64)>, count: Int) {
+        let (gemm, batch) = gemm.spaced(count);
+        gemm.run(batch)
+    }
 
-#[stand_in("cublas{S,C}gemmEx{,_64}")]
-fn gemm_in_single(
-    call: Call,
-    handle: BlasHandle,
-    op_a: Operation,
-    op_b: Operation,
-    m: Int,
-    n: Int,
-    k: Int,
-    alpha: In<u8>,
-    a: Address,
-    a_type: DataType,
-    lda: Int,
-    b: Address,
-    b_type: DataType,
-    ldb: Int,
-    beta: In<u8>,
-    c: Address,
-    c_type: DataType,
-    ldc: Int,
-) -> Result {
-    const SINGLE: Compute = Compute(68);
-    let (blas, types) = (Blas::open(call, handle)?, [a_type, b_type, c_type]);
-    gemm!(op_a op_b m n k, alpha beta, a lda, b ldb, c ldc).run_typed(
-        blas,
-        types,
-        SINGLE,
-        Batch::SINGLE,
-    )
-}
+    #[stand_in("cublas{S,C}gemmEx{,_64}")]
+    fn typed_in_f32(gemm: Gemm<TypedOperand>) {
+        const F32: Compute = Compute(68);
+        gemm.run(F32, Batch::SINGLE)
+    }
 
-#[stand_in("cublasGemmEx{,_64}")]
-fn gemm_typed(
-    call: Call,
-    handle: BlasHandle,
-    op_a: Operation,
-    op_b: Operation,
-    m: Int,
-    n: Int,
-    k: Int,
-    alpha: In<u8>,
-    a: Address,
-    a_type: DataType,
-    lda: Int,
-    b: Address,
-    b_type: DataType,
-    ldb: Int,
-    beta: In<u8>,
-    c: Address,
-    c_type: DataType,
-    ldc: Int,
-    compute: Compute,
-) -> Result {
-    let (blas, types) = (Blas::open(call, handle)?, [a_type, b_type, c_type]);
-    gemm!(op_a op_b m n k, alpha beta, a lda, b ldb, c ldc).run_typed(
-        blas,
-        types,
-        compute,
-        Batch::SINGLE,
-    )
-}
+    #[stand_in("cublasGemmEx{,_64}")]
+    fn typed(gemm: Gemm<TypedOperand>, compute: Compute) {
+        gemm.run(compute, Batch::SINGLE)
+    }
 
-#[stand_in("cublasGemmBatchedEx{,_64}")]
-fn gemm_typed_listed(
-    call: Call,
-    handle: BlasHandle,
-    op_a: Operation,
-    op_b: Operation,
-    m: Int,
-    n: Int,
-    k: Int,
-    alpha: In<u8>,
-    a: Address,
-    a_type: DataType,
-    lda: Int,
-    b: Address,
-    b_type: DataType,
-    ldb: Int,
-    beta: In<u8>,
-    c: Address,
-    c_type: DataType,
-    ldc: Int,
-    count: Int,
-    compute: Compute,
-) -> Result {
-    let (blas, types) = (Blas::open(call, handle)?, [a_type, b_type, c_type]);
-    gemm!(op_a op_b m n k, alpha beta, a lda, b ldb, c ldc).run_typed(
-        blas,
-        types,
-        compute,
-        Batch::Listed(count),
-    )
-}
+    #[stand_in("cublasGemmBatchedEx{,_64}")]
+    fn typed_in_list(gemm: Gemm<TypedOperand>, count: Int, compute: Compute) {
+        gemm.run(compute, Batch::Listed(count))
+    }
 
-#[stand_in("cublasGemmStridedBatchedEx{,_64}")]
-fn gemm_typed_spaced(
-    call: Call,
-    handle: BlasHandle,
-    op_a: Operation,
-    op_b: Operation,
-    m: Int,
-    n: Int,
-    k: Int,
-    alpha: In<u8>,
-    a: Address,
-    a_type: DataType,
-    lda: Int,
-    stride_a: i64,
-    b: Address,
-    b_type: DataType,
-    ldb: Int,
-    stride_b: i64,
-    beta: In<u8>,
-    c: Address,
-    c_type: DataType,
-    ldc: Int,
-    stride_c: i64,
-    count: Int,
-    compute: Compute,
-) -> Result {
-    let (blas, types) = (Blas::open(call, handle)?, [a_type, b_type, c_type]);
-    let batch = Batch::Spaced([stride_a, stride_b, stride_c], count);
-    gemm!(op_a op_b m n k, alpha beta, a lda, b ldb, c ldc).run_typed(blas, types, compute, batch)
+    #[stand_in("cublasGemmStridedBatchedEx{,_64}")]
+    fn typed_in_series(gemm: Gemm<(TypedOperand, i64)>, count: Int, compute: Compute) {
+        let (gemm, batch) = gemm.spaced(count);
+        gemm.run(compute, batch)
+    }
 }

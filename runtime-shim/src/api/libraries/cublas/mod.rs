@@ -34,7 +34,9 @@ mod prelude {
     pub(super) use super::super::super::prelude::*;
     pub(super) use super::handle::{Blas, BlasHandle};
     pub(super) use super::lacking;
-    pub(super) use super::operands::{DataType, Diagonal, Half, Int, Operation, Side, size};
+    pub(super) use super::operands::{
+        DataType, Diagonal, Factor, Half, Int, Operand, Operation, Side, TypedOperand, size,
+    };
 }
 
 /// The `cublasStatus_t` that says the same.

@@ -7,6 +7,15 @@ use super::prelude::*;
 /// A size or a stride: 32 bits in C, or 64 in the functions whose names end in `_64`.
 pub(super) type Int = i64;
 
+/// A vector with its increment, or a matrix with its leading dimension.
+pub(super) type Operand = (Address, Int);
+
+/// The same, in the functions that are told its type.
+pub(super) type TypedOperand = (Address, DataType, Int);
+
+/// An `alpha` or a `beta`, wherever the pointer mode says that it is.
+pub(super) type Factor = In<u8>;
+
 macro_rules! enumerations {
     ($($(#[$doc:meta])* $name:ident),*) => {$(
         $(#[$doc])*
@@ -99,7 +108,7 @@ pub(super) fn size(value: Int) -> Result<usize> {
 
 impl Blas {
     /// The scalar that a pointer gives, in the handle's pointer mode.
-    pub fn scalar(self, pointer: In<u8>) -> Result<Scalar> {
+    pub fn scalar(self, pointer: Factor) -> Result<Scalar> {
         if self.pointer_mode == PointerMode::HOST {
             return self.read_host(pointer).map(Scalar::Known);
         }
@@ -117,17 +126,40 @@ impl Blas {
     }
 
     /// A vector of level 1, where a length below zero means none.
-    pub fn sequence(self, at: Address, length: Int, step: Int) -> Matrix {
+    pub fn sequence(self, (at, step): Operand, length: Int) -> Matrix {
         Matrix::vector(at.0, self.element, length.max(0) as usize, step)
     }
 
+    /// The same, for the functions that take an increment of zero or less to mean no elements.
+    pub fn forward_sequence(self, x @ (_, step): Operand, length: Int) -> Matrix {
+        self.sequence(x, if step > 0 { length } else { 0 })
+    }
+
+    /// The one number on the device that a pointer gives.
+    pub fn cell(self, pointer: Out<u8>) -> Matrix {
+        self.sequence((pointer.as_input().address(), 1), 1)
+    }
+
+    /// The call as it is for an operand that has a type of its own.
+    pub fn typed(self, (at, data_type, step): TypedOperand) -> Result<(Blas, Operand)> {
+        Ok((self.of(data_type.get()?), (at, step)))
+    }
+
+    pub fn typed_sequence(self, x: TypedOperand, length: Int) -> Result<Matrix> {
+        self.typed(x).map(|(blas, x)| blas.sequence(x, length))
+    }
+
+    pub fn typed_forward_sequence(self, x: TypedOperand, length: Int) -> Result<Matrix> {
+        self.typed(x).map(|(blas, x)| blas.forward_sequence(x, length))
+    }
+
     /// A vector of level 2.
-    pub fn vector(self, at: Address, length: usize, step: Int) -> Result<Matrix> {
+    pub fn vector(self, (at, step): Operand, length: usize) -> Result<Matrix> {
         ensure(step != 0, "an increment is zero")?;
         Ok(Matrix::vector(at.0, self.element, length, step))
     }
 
-    pub fn matrix(self, at: Address, [rows, columns]: [Int; 2], leading: Int) -> Result<Matrix> {
+    pub fn matrix(self, (at, leading): Operand, [rows, columns]: [Int; 2]) -> Result<Matrix> {
         ensure(leading >= rows.max(1), "a leading dimension is less than the number of rows")?;
         let storage = Storage::Strided([1, leading]);
         Ok(Matrix::new(at.0, self.element, [size(rows)?, size(columns)?], storage))
@@ -137,20 +169,18 @@ impl Blas {
     pub fn operand(
         self,
         operation: Operation,
-        at: Address,
+        a: Operand,
         [rows, columns]: [Int; 2],
-        leading: Int,
     ) -> Result<Matrix> {
         let stored = if operation == Operation::NONE { [rows, columns] } else { [columns, rows] };
-        operation.apply(self.matrix(at, stored, leading)?)
+        operation.apply(self.matrix(a, stored)?)
     }
 
     pub fn band(
         self,
-        at: Address,
+        (at, leading): Operand,
         sizes: [Int; 2],
         diagonals: [Int; 2],
-        leading: Int,
     ) -> Result<Matrix> {
         let (below, above) = (size(diagonals[0])?, size(diagonals[1])?);
         ensure(size(leading)? > below + above, "a leading dimension is less than the band")?;
@@ -159,16 +189,9 @@ impl Blas {
     }
 
     /// A square band that lies on one side of the diagonal.
-    pub fn half_band(
-        self,
-        at: Address,
-        half: Half,
-        order: Int,
-        width: Int,
-        leading: Int,
-    ) -> Result<Matrix> {
+    pub fn half_band(self, a: Operand, half: Half, order: Int, width: Int) -> Result<Matrix> {
         let diagonals = if half.get()? == Triangle::Lower { [width, 0] } else { [0, width] };
-        self.band(at, [order, order], diagonals, leading)
+        self.band(a, [order, order], diagonals)
     }
 
     pub fn packed(self, at: Address, half: Half, order: Int) -> Result<Matrix> {
@@ -183,6 +206,14 @@ impl Blas {
     /// The shape of the function's symmetric or Hermitian matrix.
     pub fn mirrored(self, half: Half) -> Result<Shape> {
         Ok(if self.is_hermitian() { Shape::Hermitian } else { Shape::Symmetric }(half.get()?))
+    }
+
+    pub fn mirrored_matrix(self, a: Operand, half: Half, order: Int) -> Result<Matrix> {
+        Ok(self.matrix(a, [order, order])?.shaped(self.mirrored(half)?))
+    }
+
+    pub fn mirrored_packed(self, at: Address, half: Half, order: Int) -> Result<Matrix> {
+        Ok(self.packed(at, half, order)?.shaped(self.mirrored(half)?))
     }
 
     /// The transpose of `matrix`, conjugated if the function is Hermitian.

@@ -12,8 +12,7 @@ impl Blas {
     fn reduce(self, reduction: Reduction, x: Matrix, result: Out<u8>) -> Result {
         ensure(!result.is_null(), "the place for the result is null")?;
         if self.pointer_mode == PointerMode::DEVICE {
-            let answer = Answer::Stored(self.sequence(result.as_input().address(), 1, 1));
-            return self.submit(blas::reduce(reduction, x, answer));
+            return self.submit(blas::reduce(reduction, x, Answer::Stored(self.cell(result))));
         }
         let answer = Arc::new(OnceLock::new());
         self.submit(blas::reduce(reduction, x, Answer::Returned(answer.clone())))?;
@@ -42,92 +41,31 @@ impl Blas {
 }
 
 #[stand_in("cublas{Sdot,Ddot,Cdotu,Zdotu,Cdotc,Zdotc}_v2{,_64}")]
-fn dot(
-    call: Call,
-    handle: BlasHandle,
-    n: Int,
-    x: Address,
-    incx: Int,
-    y: Address,
-    incy: Int,
-    result: Out<u8>,
-) -> Result {
-    let blas = Blas::open(call, handle)?;
-    blas.dot(blas.sequence(x, n, incx), blas.sequence(y, n, incy), result)
+fn dot(blas: Blas, n: Int, x: Operand, y: Operand, result: Out<u8>) -> Result {
+    blas.dot(blas.sequence(x, n), blas.sequence(y, n), result)
 }
 
 #[stand_in("cublasDot{,c}Ex{,_64}")]
-fn dot_typed(
-    call: Call,
-    handle: BlasHandle,
-    n: Int,
-    x: Address,
-    x_type: DataType,
-    incx: Int,
-    y: Address,
-    y_type: DataType,
-    incy: Int,
-    result: Out<u8>,
-    result_type: DataType,
-) -> Result {
-    let blas = Blas::open(call, handle)?;
-    let x = blas.of(x_type.get()?).sequence(x, n, incx);
-    let y = blas.of(y_type.get()?).sequence(y, n, incy);
-    blas.of(result_type.get()?).dot(x, y, result)
+fn dot_typed(blas: Blas, n: Int, [x, y]: [TypedOperand; 2], out: Out<u8>, of: DataType) -> Result {
+    blas.of(of.get()?).dot(blas.typed_sequence(x, n)?, blas.typed_sequence(y, n)?, out)
 }
 
 #[stand_in("cublas{S,D,Sc,Dz}{nrm2,asum}_v2{,_64}")]
-fn measure(
-    call: Call,
-    handle: BlasHandle,
-    n: Int,
-    x: Address,
-    incx: Int,
-    result: Out<u8>,
-) -> Result {
-    let blas = Blas::open(call, handle)?;
-    blas.real().measure(blas.forward_sequence(x, n, incx), result)
+fn measure(blas: Blas, n: Int, x: Operand, result: Out<u8>) -> Result {
+    blas.real().measure(blas.forward_sequence(x, n), result)
 }
 
 #[stand_in("cublas{Nrm2,Asum}Ex{,_64}")]
-fn measure_typed(
-    call: Call,
-    handle: BlasHandle,
-    n: Int,
-    x: Address,
-    x_type: DataType,
-    incx: Int,
-    result: Out<u8>,
-    result_type: DataType,
-) -> Result {
-    let blas = Blas::open(call, handle)?;
-    let x = blas.of(x_type.get()?).forward_sequence(x, n, incx);
-    blas.of(result_type.get()?).measure(x, result)
+fn measure_typed(blas: Blas, n: Int, x: TypedOperand, out: Out<u8>, of: DataType) -> Result {
+    blas.of(of.get()?).measure(blas.typed_forward_sequence(x, n)?, out)
 }
 
 #[stand_in("cublasI{s,d,c,z}{amax,amin}_v2{,_64}")]
-fn locate(
-    call: Call,
-    handle: BlasHandle,
-    n: Int,
-    x: Address,
-    incx: Int,
-    result: Out<u8>,
-) -> Result {
-    let blas = Blas::open(call, handle)?;
-    blas.locate(blas.forward_sequence(x, n, incx), result)
+fn locate(blas: Blas, n: Int, x: Operand, result: Out<u8>) -> Result {
+    blas.locate(blas.forward_sequence(x, n), result)
 }
 
 #[stand_in("cublasI{amax,amin}Ex{,_64}")]
-fn locate_typed(
-    call: Call,
-    handle: BlasHandle,
-    n: Int,
-    x: Address,
-    x_type: DataType,
-    incx: Int,
-    result: Out<u8>,
-) -> Result {
-    let blas = Blas::open(call, handle)?;
-    blas.locate(blas.of(x_type.get()?).forward_sequence(x, n, incx), result)
+fn locate_typed(blas: Blas, n: Int, x: TypedOperand, result: Out<u8>) -> Result {
+    blas.locate(blas.typed_forward_sequence(x, n)?, result)
 }

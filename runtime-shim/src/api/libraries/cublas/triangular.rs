@@ -3,154 +3,85 @@
 use super::operands::listed;
 use super::prelude::*;
 
+/// Which triangle it is, what is done to it, and whether its diagonal is stored.
+type Form = (Half, Operation, Diagonal);
+
+fn triangle(a: Matrix, (half, op, diagonal): Form) -> Result<Matrix> {
+    op.apply(a.shaped(diagonal.shape(half)?))
+}
+
 impl Blas {
     /// Replaces a vector with its product by `a`, or with the solution, as the function's name says.
-    fn apply_to_vector(self, op: Operation, a: Matrix, x: Address, incx: Int) -> Result {
-        let (a, x) = (op.apply(a)?, self.vector(x, a.rows(), incx)?);
+    fn apply_to_vector(self, a: Matrix, x: Operand) -> Result {
+        let x = self.vector(x, a.rows())?;
         match self.call.name.contains("sv_v2") {
             true => self.submit(blas::solve(a, Scalar::ONE, x, 1)),
             false => self.multiply(Product::new(Scalar::ONE, a, x, Scalar::ZERO, x)),
         }
     }
-}
 
-/// The arguments that say what a triangular matrix of level 3 is, and which side it is on.
-struct Triangular(Side, Half, Operation, Diagonal);
-
-impl Triangular {
-    /// The triangle and the other matrices, all transposed if need be to put the triangle first.
-    fn on_left<const N: usize>(
+    /// The triangle and the other matrix, both transposed if need be to put the triangle first.
+    fn on_left(
         self,
-        blas: Blas,
-        (a, lda): (Address, Int),
-        others: [Matrix; N],
-    ) -> Result<(Matrix, [Matrix; N])> {
-        let Triangular(side, half, op, diagonal) = self;
+        (side, form, sizes): (Side, Form, [Int; 2]),
+        [a, b]: [Operand; 2],
+    ) -> Result<[Matrix; 2]> {
         let is_left = side.is_left()?;
-        let turn = |matrix: Matrix| if is_left { matrix } else { matrix.transposed() };
-        let others = others.map(turn);
-        let a = blas.matrix(a, [others[0].rows() as Int; 2], lda)?.shaped(diagonal.shape(half)?);
-        Ok((turn(op.apply(a)?), others))
+        let a = triangle(self.matrix(a, [sizes[usize::from(!is_left)]; 2])?, form)?;
+        Ok([a, self.matrix(b, sizes)?].map(|it| if is_left { it } else { it.transposed() }))
     }
 }
 
 #[stand_in("cublas{S,D,C,Z}tr{m,s}v_v2{,_64}")]
-fn full(
-    call: Call,
-    handle: BlasHandle,
-    half: Half,
-    op: Operation,
-    diagonal: Diagonal,
-    n: Int,
-    a: Address,
-    lda: Int,
-    x: Address,
-    incx: Int,
-) -> Result {
-    let blas = Blas::open(call, handle)?;
-    blas.apply_to_vector(op, blas.matrix(a, [n, n], lda)?.shaped(diagonal.shape(half)?), x, incx)
+fn full(blas: Blas, form: (Half, Operation, Diagonal), n: Int, a: Operand, x: Operand) -> Result {
+    blas.apply_to_vector(triangle(blas.matrix(a, [n, n])?, form)?, x)
 }
 
 #[stand_in("cublas{S,D,C,Z}tb{m,s}v_v2{,_64}")]
 fn banded(
-    call: Call,
-    handle: BlasHandle,
-    half: Half,
-    op: Operation,
-    diagonal: Diagonal,
-    n: Int,
-    k: Int,
-    a: Address,
-    lda: Int,
-    x: Address,
-    incx: Int,
+    blas: Blas,
+    form @ (half, ..): (Half, Operation, Diagonal),
+    [n, k]: [Int; 2],
+    [a, x]: [Operand; 2],
 ) -> Result {
-    let blas = Blas::open(call, handle)?;
-    let a = blas.half_band(a, half, n, k, lda)?.shaped(diagonal.shape(half)?);
-    blas.apply_to_vector(op, a, x, incx)
+    blas.apply_to_vector(triangle(blas.half_band(a, half, n, k)?, form)?, x)
 }
 
 #[stand_in("cublas{S,D,C,Z}tp{m,s}v_v2{,_64}")]
-fn packed(
-    call: Call,
-    handle: BlasHandle,
-    half: Half,
-    op: Operation,
-    diagonal: Diagonal,
-    n: Int,
-    a: Address,
-    x: Address,
-    incx: Int,
-) -> Result {
-    let blas = Blas::open(call, handle)?;
-    blas.apply_to_vector(op, blas.packed(a, half, n)?.shaped(diagonal.shape(half)?), x, incx)
+fn packed(blas: Blas, form: (Half, Operation, Diagonal), n: Int, a: Address, x: Operand) -> Result {
+    blas.apply_to_vector(triangle(blas.packed(a, form.0, n)?, form)?, x)
 }
 
 #[stand_in("cublas{S,D,C,Z}trmm_v2{,_64}")]
 fn trmm(
-    call: Call,
-    handle: BlasHandle,
-    side: Side,
-    half: Half,
-    op: Operation,
-    diagonal: Diagonal,
-    m: Int,
-    n: Int,
-    alpha: In<u8>,
-    a: Address,
-    lda: Int,
-    b: Address,
-    ldb: Int,
-    c: Address,
-    ldc: Int,
+    blas: Blas,
+    setting: (Side, (Half, Operation, Diagonal), [Int; 2]),
+    alpha: Factor,
+    [a, b, c]: [Operand; 3],
 ) -> Result {
-    let blas = Blas::open(call, handle)?;
-    let others = [blas.matrix(b, [m, n], ldb)?, blas.matrix(c, [m, n], ldc)?];
-    let (a, [b, c]) = Triangular(side, half, op, diagonal).on_left(blas, (a, lda), others)?;
+    let ([_, c], [a, b]) = (blas.on_left(setting, [a, c])?, blas.on_left(setting, [a, b])?);
     blas.multiply(Product::new(blas.scalar(alpha)?, a, b, Scalar::ZERO, c))
 }
 
 #[stand_in("cublas{S,D,C,Z}trsm_v2{,_64}")]
 fn trsm(
-    call: Call,
-    handle: BlasHandle,
-    side: Side,
-    half: Half,
-    op: Operation,
-    diagonal: Diagonal,
-    m: Int,
-    n: Int,
-    alpha: In<u8>,
-    a: Address,
-    lda: Int,
-    b: Address,
-    ldb: Int,
+    blas: Blas,
+    setting: (Side, (Half, Operation, Diagonal), [Int; 2]),
+    alpha: Factor,
+    operands: [Operand; 2],
 ) -> Result {
-    let blas = Blas::open(call, handle)?;
-    let others = [blas.matrix(b, [m, n], ldb)?];
-    let (a, [b]) = Triangular(side, half, op, diagonal).on_left(blas, (a, lda), others)?;
+    let [a, b] = blas.on_left(setting, operands)?;
     blas.submit(blas::solve(a, blas.scalar(alpha)?, b, 1))
 }
 
 #[stand_in("cublas{S,D,C,Z}trsmBatched{,_64}")]
 fn trsm_listed(
-    call: Call,
-    handle: BlasHandle,
-    side: Side,
-    half: Half,
-    op: Operation,
-    diagonal: Diagonal,
-    m: Int,
-    n: Int,
-    alpha: In<u8>,
-    a: Address,
-    lda: Int,
-    b: Address,
-    ldb: Int,
+    blas: Blas,
+    setting: (Side, (Half, Operation, Diagonal), [Int; 2]),
+    alpha: Factor,
+    operands: [Operand; 2],
     count: Int,
 ) -> Result {
-    let blas = Blas::open(call, handle)?;
-    let others = [blas.matrix(b, [m, n], ldb)?];
-    let (a, [b]) = Triangular(side, half, op, diagonal).on_left(blas, (a, lda), others)?;
-    blas.submit(blas::solve(listed(a), blas.scalar(alpha)?, listed(b), size(count)?))
+    let [a, b] = blas.on_left(setting, operands)?.map(listed);
+    blas.submit(blas::solve(a, blas.scalar(alpha)?, b, size(count)?))
 }

@@ -22,7 +22,7 @@ const BIAS_GRADIENT_OF_B: u64 = 512;
 /// matrix whose rows are to be summed and the vector for the sums.
 pub(super) fn read(
     descriptor: &Descriptor,
-    [a, b, d]: [Matrix; 3],
+    [a, b, c, d]: [Matrix; 4],
 ) -> Result<(Epilogue, Option<[Matrix; 2]>)> {
     let unsupported = [
         (D_MAXIMUM, "the maximum of a product"),
@@ -38,12 +38,13 @@ pub(super) fn read(
 
     let flags = descriptor.get(EPILOGUE);
     let has = |flag: u64| flags & flag != 0;
-    let activation = match flags & !(ADD_BIAS | BIAS_GRADIENT | USE_AUXILIARY) {
-        0 | NOTHING | BIAS_GRADIENT_OF_A | BIAS_GRADIENT_OF_B => None,
-        RELU => Some(Activation::Relu),
-        GELU => Some(Activation::Gelu),
-        RELU_GRADIENT if has(USE_AUXILIARY) => Some(Activation::ReluGradient),
-        GELU_GRADIENT if has(USE_AUXILIARY) => Some(Activation::GeluGradient),
+    let is = |needed: u64, allowed: u64| flags & !allowed == needed;
+    let activation = match flags {
+        NOTHING | ADD_BIAS | BIAS_GRADIENT_OF_A | BIAS_GRADIENT_OF_B => None,
+        _ if is(RELU, ADD_BIAS | USE_AUXILIARY) => Some(Activation::Relu),
+        _ if is(GELU, ADD_BIAS | USE_AUXILIARY) => Some(Activation::Gelu),
+        _ if is(RELU_GRADIENT | USE_AUXILIARY, BIAS_GRADIENT) => Some(Activation::ReluGradient),
+        _ if is(GELU_GRADIENT | USE_AUXILIARY, BIAS_GRADIENT) => Some(Activation::GeluGradient),
         _ => return Err(invalid("there is no such epilogue")),
     };
     if flags != NOTHING && d.element.is_complex() {
@@ -85,14 +86,19 @@ pub(super) fn read(
         (!descriptor.is_default(attribute))
             .then(|| Scalar::at(descriptor.get(attribute), Element::F32))
     };
-    // Only a matrix of 8-bit floats is scaled on its way in or out.
-    let is_scaled = matches!(d.element, Element::E4m3 | Element::E5m2);
+    let is_scaled = |matrix: Matrix| matches!(matrix.element, Element::E4m3 | Element::E5m2);
+    for (attribute, matrix) in [(A_SCALE, a), (B_SCALE, b), (C_SCALE, c)] {
+        if !descriptor.is_default(attribute) && !is_scaled(matrix) {
+            return Err(lacking(&format!("a scale for a matrix of {:?}", matrix.element)));
+        }
+    }
     let epilogue = Epilogue {
         scales: [
             scale(A_SCALE),
             scale(B_SCALE),
             scale(C_SCALE),
-            scale(D_SCALE).filter(|_| is_scaled),
+            // PyTorch passes this whatever the result's type, and has it mean nothing for the rest.
+            scale(D_SCALE).filter(|_| is_scaled(d)),
         ],
         bias: (has(ADD_BIAS) && !descriptor.is_default(BIAS))
             .then(|| vector(d.rows()))

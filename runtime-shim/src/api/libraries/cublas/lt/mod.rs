@@ -22,8 +22,11 @@ struct Algorithm {
     reserved: [i32; 4],
 }
 
+/// A matrix and its layout.
+type Described = (Address, DescriptorHandle);
+
 /// The matrix that a layout describes at an address, and the size of its batch.
-fn matrix(handle: DescriptorHandle, at: Address) -> Result<(Matrix, usize)> {
+fn matrix((at, handle): Described) -> Result<(Matrix, usize)> {
     use layout::*;
     let layout = Descriptor::find(handle)?;
     let [rows, columns, leading] = [ROWS, COLUMNS, LEADING].map(|it| layout.get(it) as Int);
@@ -39,35 +42,31 @@ fn matrix(handle: DescriptorHandle, at: Address) -> Result<(Matrix, usize)> {
     let element = DataType(layout.get(TYPE) as u32).get()?;
     let matrix =
         Matrix::new(at.0, element, [size(rows)?, size(columns)?], Storage::Strided(strides));
-    let matrix = match layout.is_default(BATCH_MODE) {
-        true => spaced(matrix, layout.get(BATCH_STRIDE) as i64),
-        false => listed(matrix),
+    let matrix = match layout.get(BATCH_MODE) {
+        0 => spaced(matrix, layout.get(BATCH_STRIDE) as i64),
+        1 => listed(matrix),
+        _ => return Err(lacking("grouped batches")),
     };
     Ok((matrix, size((layout.get(BATCH_COUNT) as i32).into())?))
 }
 
 /// The call as cuBLAS's helpers need it, with the scalars' type and pointer mode.
-fn open(
-    call: Call,
-    handle: BlasHandle,
-    stream: StreamHandle,
-    [scale_type, mode]: [u64; 2],
-) -> Result<Blas> {
+fn open(blas: Blas, stream: StreamHandle, [scale_type, mode]: [u64; 2]) -> Result<Blas> {
     let pointer_mode = PointerMode(mode as u32);
     if ![PointerMode::HOST, PointerMode::DEVICE].contains(&pointer_mode) {
         return Err(lacking("vectors of alpha and beta"));
     }
     let element = DataType(scale_type as u32).get()?;
-    Ok(Blas { stream, pointer_mode, element, ..Blas::open(call, handle)? })
+    Ok(Blas { stream, pointer_mode, element, ..blas })
 }
 
 /// A product whose factors are still one and zero, and the bias gradient that follows it.
 fn describe(
     descriptor: &Descriptor,
-    operands: [(DescriptorHandle, Address); 4],
+    operands: [Described; 4],
 ) -> Result<(Product, Option<[Matrix; 2]>)> {
     use matmul::*;
-    let [a, b, c, d] = operands.map(|(layout, at)| matrix(layout, at));
+    let [a, b, c, d] = operands.map(matrix);
     let [(a, of_a), (b, of_b), (c, of_c), (d, batch)] = [a?, b?, c?, d?];
     let applied = |attribute, matrix| Operation(descriptor.get(attribute) as u32).apply(matrix);
     let (a, b, c) = (applied(TRANSPOSE_A, a)?, applied(TRANSPOSE_B, b)?, applied(TRANSPOSE_C, c)?);
@@ -82,36 +81,28 @@ fn describe(
     }
     let compute = Compute(descriptor.get(COMPUTE_TYPE) as u32);
     compute.scalar_type([a.element, b.element, d.element])?;
-    let (epilogue, gradient) = epilogue::read(descriptor, [a, b, d])?;
+    let (epilogue, gradient) = epilogue::read(descriptor, [a, b, c, d])?;
     let (alpha, beta, allows_tf32) = (Scalar::ONE, Scalar::ZERO, compute.allows_tf32());
     Ok((Product { alpha, a, b, beta, c, d, batch, epilogue, allows_tf32 }, gradient))
 }
 
+/// The algorithm can only be ours, which needs no workspace.
 #[stand_in("cublasLtMatmul")]
 fn multiply(
-    call: Call,
-    handle: BlasHandle,
+    blas: Blas,
     descriptor: DescriptorHandle,
-    alpha: In<u8>,
-    a: Address,
-    a_layout: DescriptorHandle,
-    b: Address,
-    b_layout: DescriptorHandle,
-    beta: In<u8>,
-    c: Address,
-    c_layout: DescriptorHandle,
-    d: Address,
-    d_layout: DescriptorHandle,
+    alpha: Factor,
+    [a, b]: [(Address, DescriptorHandle); 2],
+    beta: Factor,
+    [c, d]: [(Address, DescriptorHandle); 2],
     _algorithm: Address,
-    _workspace: Address,
-    _workspace_bytes: usize,
+    _workspace: (Address, usize),
     stream: StreamHandle,
 ) -> Result {
     let descriptor = Descriptor::find(descriptor)?;
     let scalars = [matmul::SCALE_TYPE, matmul::POINTER_MODE].map(|it| descriptor.get(it));
-    let blas = open(call, handle, stream, scalars)?;
-    let operands = [(a_layout, a), (b_layout, b), (c_layout, c), (d_layout, d)];
-    let (product, gradient) = describe(&descriptor, operands)?;
+    let blas = open(blas, stream, scalars)?;
+    let (product, gradient) = describe(&descriptor, [a, b, c, d])?;
     let (alpha, beta, batch) = (blas.scalar(alpha)?, blas.scalar(beta)?, product.batch);
     blas.submit(Product { alpha, beta, ..product }.into_routine())?;
     gradient.map_or(Ok(()), |[matrix, sums]| blas.submit(blas::sum_rows(matrix, sums, batch)))
@@ -119,30 +110,21 @@ fn multiply(
 
 #[stand_in("cublasLtMatmulAlgoCheck")]
 fn check(
-    call: Call,
-    handle: BlasHandle,
+    _: Blas,
     descriptor: DescriptorHandle,
-    a: DescriptorHandle,
-    b: DescriptorHandle,
-    c: DescriptorHandle,
-    d: DescriptorHandle,
+    layouts: [DescriptorHandle; 4],
     _algorithm: Address,
     out: Out<Algorithm>,
 ) -> Result {
-    Blas::open(call, handle)?;
-    describe(&Descriptor::find(descriptor)?, [a, b, c, d].map(|layout| (layout, Address(0))))?;
+    describe(&Descriptor::find(descriptor)?, layouts.map(|layout| (Address(0), layout)))?;
     out.set(Algorithm { waves: 1.0, ..Algorithm::default() })
 }
 
 #[stand_in("cublasLtMatmulAlgoGetHeuristic")]
 fn choose(
-    call: Call,
-    handle: BlasHandle,
+    blas: Blas,
     descriptor: DescriptorHandle,
-    a: DescriptorHandle,
-    b: DescriptorHandle,
-    c: DescriptorHandle,
-    d: DescriptorHandle,
+    layouts: [DescriptorHandle; 4],
     preference: DescriptorHandle,
     capacity: i32,
     out: Out<Algorithm>,
@@ -150,40 +132,33 @@ fn choose(
 ) -> Result {
     Descriptor::find(preference)?;
     ensure(capacity > 0, "no algorithm was asked for")?;
-    check(call, handle, descriptor, a, b, c, d, Address(0), out)?;
+    check(blas, descriptor, layouts, Address(0), out)?;
     count.set(1)
 }
 
 #[stand_in("cublasLtMatrixTransform")]
 fn add(
-    call: Call,
-    handle: BlasHandle,
+    blas: Blas,
     descriptor: DescriptorHandle,
-    alpha: In<u8>,
-    a: Address,
-    a_layout: DescriptorHandle,
-    beta: In<u8>,
-    b: Address,
-    b_layout: DescriptorHandle,
-    c: Address,
-    c_layout: DescriptorHandle,
+    [a, b]: [(Factor, (Address, DescriptorHandle)); 2],
+    c: (Address, DescriptorHandle),
     stream: StreamHandle,
 ) -> Result {
     use transform::*;
     let descriptor = Descriptor::find(descriptor)?;
-    let blas = open(call, handle, stream, [SCALE_TYPE, POINTER_MODE].map(|it| descriptor.get(it)))?;
-    let (sum, batch) = matrix(c_layout, c)?;
-    if batch != 1 {
-        return Err(lacking("transforms of batches"));
-    }
-    let term = |factor: In<u8>, layout, at, operation| {
+    let blas = open(blas, stream, [SCALE_TYPE, POINTER_MODE].map(|it| descriptor.get(it)))?;
+    let single = |operand| match matrix(operand)? {
+        (matrix, 1) => Ok(matrix),
+        _ => Err(lacking("transforms of batches")),
+    };
+    let sum = single(c)?;
+    let term = |(factor, operand @ (_, layout)): (Factor, Described), operation| {
         if layout == Handle::NULL {
             return Ok((Scalar::ZERO, sum));
         }
-        let term = Operation(descriptor.get(operation) as u32).apply(matrix(layout, at)?.0)?;
+        let term = Operation(descriptor.get(operation) as u32).apply(single(operand)?)?;
         ensure([term.rows(), term.columns()] == [sum.rows(), sum.columns()], "the sizes disagree")?;
         blas.scalar(factor).map(|factor| (factor, term))
     };
-    let (a, b) = (term(alpha, a_layout, a, TRANSPOSE_A)?, term(beta, b_layout, b, TRANSPOSE_B)?);
-    blas.submit(blas::add(a, b, sum))
+    blas.submit(blas::add(term(a, TRANSPOSE_A)?, term(b, TRANSPOSE_B)?, sum))
 }
