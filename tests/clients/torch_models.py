@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 import transformers
 from cases import run_cases
+from torch.nn.utils import parameters_to_vector
 
 
 def timed(what, function, *arguments):
@@ -41,31 +42,45 @@ def resnet18():
     start = transformers.ResNetForImageClassification(config).train()
     images, labels = torch.randn(4, 3, 64, 64), torch.randint(0, 1000, (4,))
 
-    def step(device, dtype):
+    def step(device, dtype, relu=None):
+        """The loss, and the change of all the weights. `relu` is a hook for each ReLU."""
         model = copy.deepcopy(start).to(device, dtype)
+        for module in model.modules():
+            if relu and isinstance(module, torch.nn.ReLU):
+                module.register_forward_hook(relu)
         optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
         loss = F.cross_entropy(model(images.to(device, dtype)).logits, labels.to(device))
         loss.backward()
         optimizer.step()
-        return loss.item(), {name: value.cpu() for name, value in model.state_dict().items()}
+        after, before = (parameters_to_vector(it.parameters()).detach() for it in (model, start))
+        return loss.item(), after.cpu().double() - before
 
-    def error(got, want):
-        """The distance between two steps, as a share of the second's length."""
-        before = start.state_dict()
-        names = [name for name, _ in start.named_parameters()]
-        apart = sum((got[name] - want[name]).square().sum() for name in names)
-        return (apart / sum((want[name] - before[name]).square().sum() for name in names)).sqrt()
+    def error_in_float32(device):
+        """How far a step is from one in float64 whose ReLUs pass the same elements.
 
-    # In float32 a rounding can put a ReLU's input on its other side, which changes all the
-    # gradients before it. So the weights are compared in float64, and in float32 the loss.
-    exact = step("cpu", torch.float64)
-    torch.testing.assert_close(step("cuda", torch.float64), exact, rtol=1e-9, atol=1e-9)
+        A rounding can put an input on the other side of zero, and the gradient jumps there.
+        """
+        masks, crossings = [], []
+
+        def follow(_, inputs, __):
+            mask = masks.pop(0)
+            crossings.extend(inputs[0][mask != (inputs[0] > 0)].abs().tolist())
+            return inputs[0] * mask
+
+        loss, got = step(device, torch.float32, lambda _, __, out: masks.append(out.cpu() > 0))
+        exact_loss, want = step("cpu", torch.float64, follow)
+        error = (got - want).norm() / want.norm()
+        print(f"     {device}: float32 is {error:.1e} from float64, with crossings at {crossings}")
+        torch.testing.assert_close(loss, exact_loss, rtol=1e-5, atol=0)
+        assert max(crossings, default=0) < 1e-4
+        return error
+
     for device in ["cpu", "cuda"]:
         for run in RUNS:
-            loss, weights = timed(f"{device}, {run} run", step, device, torch.float32)
-        print(f"     {device}: float32's step is {error(weights, exact[1]):.1e} from float64's")
-        torch.testing.assert_close(loss, exact[0], rtol=1e-5, atol=0)
-        assert error(weights, exact[1]) < 0.02
+            timed(f"{device}, {run} run", step, device, torch.float32)
+    assert error_in_float32("cuda") < 2 * error_in_float32("cpu")
+    got, want = (step(device, torch.float64) for device in ["cuda", "cpu"])
+    torch.testing.assert_close(got, want, rtol=1e-9, atol=1e-9)
 
 
 def compiled():

@@ -22,13 +22,26 @@ UNPREDICTABLE = re.compile(
 )
 LACKING = re.compile("cufft|cusolver|cusparse|cudss|cudnn", re.IGNORECASE)
 
+# The position of `dropout_p` after the first argument of `multi_head_attention_forward`.
+MULTI_HEAD_DROPOUT = 9
+
 # What starts a worker's line about an operator, and its last line.
 MARK, END = "operator:", "end."
 
 
-def results(operator, sample):
+def results(function, sample):
     torch.manual_seed(0)
-    return tree_leaves(operator(sample.input, *sample.args, **sample.kwargs))
+    return tree_leaves(function(sample.input, *sample.args, **sample.kwargs))
+
+
+def to_cpu(value):
+    """A view keeps its whole storage, which `as_strided` can reach."""
+    if not isinstance(value, torch.Tensor):
+        return value
+    if value.layout != torch.strided or not value.storage_offset():
+        return value.cpu()
+    place = value.untyped_storage().cpu(), value.storage_offset(), value.shape, value.stride()
+    return torch.empty(0, dtype=value.dtype).set_(*place)
 
 
 def compare(operator, name, limit):
@@ -37,22 +50,33 @@ def compare(operator, name, limit):
     samples = list(operator.sample_inputs("cuda", torch.float32))
     compared = False
     for sample in random.Random(0).sample(samples, min(limit, len(samples))):
-        on_cpu = sample.transform(lambda x: x.cpu() if isinstance(x, torch.Tensor) else x)
+        on_cpu = sample.transform(to_cpu)
         if "device" in on_cpu.kwargs:
             on_cpu.kwargs["device"] = "cpu"
         try:
-            want = results(operator, on_cpu)
+            # The jiterator's operators have no CPU form, and come with a formula.
+            want = results(operator.ref if "jiterator" in name else operator, on_cpu)
         except Exception:
             continue
         got = results(operator, sample)
         torch.cuda.synchronize()
-        if UNPREDICTABLE.search(name):
+        if "native_batch_norm" in name and not want[-1].numel():
+            # Outside training, only PyTorch's CUDA kernel returns the saved statistics.
+            got, want = got[:1], want[:1]
+        if UNPREDICTABLE.search(name) or drops_out(name, sample):
             assert [(x.shape, x.dtype) for x in got] == [(x.shape, x.dtype) for x in want]
         else:
             options = {"rtol": 1e-3, "atol": 1e-4, "equal_nan": True, "check_device": False}
             torch.testing.assert_close(got, want, **options)
         compared = True
     return compared
+
+
+def drops_out(name, sample):
+    """The GPU's generator is not the CPU's."""
+    if name.endswith("multi_head_attention_forward"):
+        return sample.args[MULTI_HEAD_DROPOUT] > 0
+    return sample.kwargs.get("dropout_p", 0) > 0
 
 
 def judge(operator, name, limit):
@@ -62,6 +86,8 @@ def judge(operator, name, limit):
         reason = " ".join(str(error).split())[:300]
         if lacking := LACKING.search(reason):
             return "needs-library", lacking[0].lower()
+        if isinstance(error, NotImplementedError) and "Could not run" in reason:
+            return "cpu-only", ""
         return ("differs" if isinstance(error, AssertionError) else "refused"), reason
 
 
@@ -98,8 +124,8 @@ def supervise(options):
         if not is_done and verdicts.total() == before:
             sys.exit("the worker did not start")
     print(dict(verdicts))
-    judged = verdicts.total() - verdicts["needs-library"] - verdicts["no-reference"]
-    sys.exit(0 if verdicts["ok"] >= 0.95 * judged else 1)
+    judged = verdicts.total() - sum(verdicts[it] for it in ["needs-library", "no-reference", "cpu-only"])
+    sys.exit(0 if verdicts["ok"] >= 0.95 * judged and not verdicts["differs"] else 1)
 
 
 if __name__ == "__main__":
