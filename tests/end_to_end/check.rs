@@ -44,9 +44,9 @@ fn sites(report: &Path) -> Vec<(String, u64)> {
     report["findings"].as_array().unwrap().iter().flat_map(of).collect()
 }
 
-/// Each marked line of the fixture, with its scene and its kind.
-fn scenes() -> Vec<(u64, String, String)> {
-    let source = fs::read_to_string(fixture("hazards.cu")).unwrap();
+/// Each marked line of a fixture, with its scene and its kind.
+fn scenes(name: &str) -> Vec<(u64, String, String)> {
+    let source = fs::read_to_string(fixture(name)).unwrap();
     let marked = (1..).zip(source.lines()).filter_map(|(line, text)| {
         let (scene, kind) = text.split_once("// BUG ")?.1.split_once(": ")?;
         Some((line, scene.to_owned(), kind.to_owned()))
@@ -60,7 +60,7 @@ fn scenes() -> Vec<(u64, String, String)> {
 fn each_mistake_is_reported_at_its_line_in_any_order_of_execution() {
     let folder = scratch();
     let report = folder.path().join("report.json");
-    for (line, scene, kind) in scenes() {
+    for (line, scene, kind) in scenes("hazards.cu") {
         for order in [&[][..], &["--shuffle", "5"]] {
             check(&[&["--json", report.to_str().unwrap()], order].concat(), &[&scene, "bug"])
                 .finish();
@@ -72,7 +72,7 @@ fn each_mistake_is_reported_at_its_line_in_any_order_of_execution() {
 
 #[test]
 fn correct_programs_have_no_findings_in_any_order_or_tier() {
-    for (_, scene, _) in scenes() {
+    for (_, scene, _) in scenes("hazards.cu") {
         for (order, tier) in [(&[][..], ""), (&["--shuffle", "5"], "stepwise")] {
             check(order, &[&scene])
                 .env("WARPLIFT_TIER", tier)
@@ -80,6 +80,20 @@ fn correct_programs_have_no_findings_in_any_order_or_tier() {
                 .has_status(0)
                 .says("no findings");
         }
+    }
+}
+
+#[test]
+fn common_mistakes_are_reported_and_their_twins_pass() {
+    let folder = scratch();
+    let report = folder.path().join("report.json");
+    let program = build("mistakes.cu", "-arch=sm_90 -O2 -std=c++17 -lineinfo -g");
+    for (line, scene, kind) in scenes("mistakes.cu") {
+        let mut check = warplift(["check", "--json", report.to_str().unwrap(), "--"]);
+        check.arg(&program).arg(&scene).finish().has_status(0).says("no findings");
+        check.arg("bug").finish();
+        let found = sites(&report);
+        assert!(found.contains(&(kind, line)), "{scene} gave {found:?}");
     }
 }
 

@@ -121,7 +121,7 @@ impl Checker {
         self.with(|State { world, .. }| {
             let World { allocations, tasks, log, has_faulted, .. } = world;
             if let Some(allocation) = allocations.find(address).filter(|_| !*has_faulted) {
-                allocation.report_leak(Severity::Note, "its context ended", tasks, log);
+                allocation.report_leak("its context ended", tasks, log);
             }
         });
         self.free(address);
@@ -140,20 +140,27 @@ impl Checker {
 impl World {
     pub fn report_leaks(&mut self) {
         for allocation in self.allocations.iter().filter(|_| !self.has_faulted) {
-            let is_kept = matches!(&allocation.made, Act::Host(stack) if stack.is_from_library());
-            let (severity, end) = match is_kept {
-                true => (Severity::Note, "exit, by a library that may keep it on purpose"),
-                false => (Severity::Error, "exit"),
-            };
-            allocation.report_leak(severity, end, &self.tasks, &mut self.log);
+            allocation.report_leak("exit", &self.tasks, &mut self.log);
         }
     }
 }
 
 impl Allocation {
-    fn report_leak(&self, severity: Severity, end: &str, tasks: &Tasks, log: &mut Log) {
+    fn report_leak(&self, end: &str, tasks: &Tasks, log: &mut Log) {
+        if !self.is_owed() {
+            return;
+        }
+        let (severity, remark) = match &self.made {
+            Act::Host(stack) if stack.is_from_library() => {
+                (Severity::Note, ", by a library that may keep it on purpose")
+            }
+            _ => (Severity::Error, ""),
+        };
         let tell = || Story {
-            summary: format!("{} was not freed before {end}", wording::origin(&self.origin)),
+            summary: format!(
+                "{} was not freed before {end}{remark}",
+                wording::origin(&self.origin)
+            ),
             whats: vec![format!(
                 "allocation of {}",
                 wording::bytes(self.range.end - self.range.start)
@@ -161,14 +168,12 @@ impl Allocation {
             memory: None,
             fix: FIX_LEAK,
         };
-        if self.is_owed() {
-            log.add(
-                (Kind::Leak, severity),
-                std::slice::from_ref(&self.made),
-                Tally::of(1),
-                tasks,
-                tell,
-            );
-        }
+        log.add(
+            (Kind::Leak, severity),
+            std::slice::from_ref(&self.made),
+            Tally::of(1),
+            tasks,
+            tell,
+        );
     }
 }

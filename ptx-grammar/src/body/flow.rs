@@ -181,6 +181,9 @@ impl Cutter {
     }
 
     fn close(&mut self, terminator: Terminator, location: Location) {
+        // A load that is hoisted out of a polling loop has no line, and the branch on it has.
+        let unplaced = self.open.iter_mut().rev().take_while(|it| it.location.source.is_none());
+        unplaced.for_each(|instruction| instruction.location.source = location.source);
         let (instructions, forbids_unrolling) =
             (mem::take(&mut self.open), mem::take(&mut self.forbids_unrolling));
         self.blocks.push(Block { instructions, terminator, location, forbids_unrolling });
