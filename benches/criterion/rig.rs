@@ -6,7 +6,7 @@ use std::sync::Arc;
 use warplift_device::{
     Code, Console, Context, Device, KernelLaunch, Library, MemoryKind, Shape, Stream, Tier, Work,
 };
-use warplift_gpu::{DeviceCount, Gpu};
+use warplift_gpu::Gpu;
 
 const BUFFER_BYTES: u64 = 4 << 20;
 
@@ -24,16 +24,8 @@ impl Rig {
             word_status: |_| [c""; 2],
         };
         let (gpu, threads) = (Gpu::h100(), NonZeroUsize::MIN);
-        let devices = Device::start_all(
-            &gpu,
-            DeviceCount::ONE,
-            threads,
-            Tier::Converged,
-            None,
-            console,
-            None,
-        )
-        .expect("a device starts");
+        let devices = Device::start_all(&[gpu], threads, Tier::Converged, None, console, None)
+            .expect("a device starts");
         let context = Context::new(&devices[0]);
         let buffer = context.allocate(BUFFER_BYTES, MemoryKind::Device).expect("the buffer fits");
         Rig { stream: Stream::legacy(context.clone()), context, buffer }

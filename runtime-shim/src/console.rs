@@ -1,6 +1,7 @@
 //! Everything that the shim writes: messages and the log on stderr, and kernels' `printf` output.
 
 use std::collections::BTreeSet;
+use std::env;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::sync::Once;
@@ -10,6 +11,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 use warplift_device::{Console, FaultKind, KernelFault};
+use warplift_options::FAULTS_FAIL;
 
 use crate::failure;
 use crate::status::Status;
@@ -31,7 +33,7 @@ pub(crate) fn warn(message: &dyn Display) {
 pub(crate) fn start_log() {
     static STARTED: Once = Once::new();
     STARTED.call_once(|| {
-        let Ok(filter) = std::env::var("WARPLIFT_LOG") else { return };
+        let Ok(filter) = env::var("WARPLIFT_LOG") else { return };
         match filter.parse::<Targets>() {
             Ok(filter) => {
                 let writer = tracing_subscriber::fmt::layer().with_writer(io::stderr);
@@ -46,6 +48,7 @@ fn report_fault(fault: &KernelFault) {
     use FaultKind::*;
     match fault.kind {
         Unsupported | Internal | Deadlock | OutOfMemory => failure::report(&fault.message),
+        _ if env::var_os(FAULTS_FAIL).is_some() => failure::report(&fault.message),
         _ => warn(&fault.message),
     }
 }

@@ -3,20 +3,16 @@
 //! Many programs ignore CUDA's error codes, and many scripts their children's statuses. So the
 //! process that failed has its own status 0 replaced, and it also tells `warplift run`.
 
-use std::collections::BTreeSet;
 use std::ffi::{c_int, c_void};
 use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Mutex, PoisonError};
 use std::{env, process, ptr};
 
-/// What takes the place of status 0. `warplift run` uses the same number.
-const FAILED_STATUS: c_int = 125;
+use warplift_options::{FAILED_STATUS, FAILURE_FILE};
 
-/// Names a file that `warplift run` made, and expects to find empty at the end.
-const FAILURE_FILE: &str = "WARPLIFT_FAILURE_FILE";
+use crate::console::warn;
 
 /// The process that failed. A flag would not do: children forked later would inherit the blame.
 static FAILED_PROCESS: AtomicU32 = AtomicU32::new(0);
@@ -28,18 +24,13 @@ unsafe extern "C" {
 
 /// Says why a kernel could not run, once for each reason, and makes the run end non-zero.
 pub(crate) fn report(message: &dyn Display) {
-    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-
     if FAILED_PROCESS.swap(process::id(), Ordering::Relaxed) != process::id() {
         // SAFETY: the handler ignores its argument.
         unsafe { on_exit(replace_success, ptr::null_mut()) };
+        // The launcher may be gone, which must not stop the program.
+        let _ = tell_launcher(&format!("warplift: {message}\n"));
     }
-    let line = format!("warplift: {message}\n");
-    if SAID.lock().unwrap_or_else(PoisonError::into_inner).insert(line.clone()) {
-        // Neither write may stop the program: stderr can be closed, and the launcher gone.
-        let _ = io::stderr().write_all(line.as_bytes());
-        let _ = tell_launcher(&line);
-    }
+    warn(message);
 }
 
 fn tell_launcher(line: &str) -> io::Result<()> {
@@ -55,14 +46,14 @@ fn final_status(status: c_int) -> c_int {
     // The parent sees only the low byte.
     let looks_successful = status & 0xff == 0;
     let has_failed = FAILED_PROCESS.load(Ordering::Relaxed) == process::id();
-    if looks_successful && has_failed { FAILED_STATUS } else { status }
+    if looks_successful && has_failed { FAILED_STATUS.into() } else { status }
 }
 
 extern "C" fn replace_success(status: c_int, _: *mut c_void) {
     if final_status(status) != status {
         // SAFETY: glibc lets a handler call `exit`. The remaining handlers then run, the streams
         // are flushed, and the later status wins.
-        unsafe { libc::exit(FAILED_STATUS) }
+        unsafe { libc::exit(FAILED_STATUS.into()) }
     }
 }
 

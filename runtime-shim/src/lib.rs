@@ -16,6 +16,7 @@ mod exports;
 mod failure;
 mod handles;
 mod interrupt;
+mod machine;
 mod process;
 mod status;
 mod takeover;

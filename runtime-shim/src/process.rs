@@ -6,12 +6,12 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use warplift_device::{Device, Tier, Timeline, Voice};
-use warplift_gpu::Gpu;
 use warplift_options::{GPU, Given, Options};
 
 use crate::console::{CONSOLE, warn};
 use crate::error::{Error, Result, Volume};
 use crate::interrupt;
+use crate::machine::Machine;
 use crate::status::Status;
 use crate::takeover::clients;
 use crate::{checking, contexts, failure};
@@ -21,6 +21,9 @@ const EXIT_GRACE: Duration = Duration::from_secs(2);
 
 static DEVICES: OnceLock<Result<Vec<Arc<Device>>>> = OnceLock::new();
 
+/// What the devices were started from: the machine, and the number there of each.
+static ORIGIN: OnceLock<(Machine, Vec<u8>)> = OnceLock::new();
+
 /// Whether this is a child forked after the start. It has the device's locks and not its threads.
 static IS_FORKED: AtomicBool = AtomicBool::new(false);
 
@@ -29,18 +32,15 @@ pub(crate) fn start() -> Result<&'static [Arc<Device>]> {
     check_not_forked()?;
     let devices = DEVICES.get_or_init(|| {
         let options = options()?;
+        let machine = Machine { model: options.gpu.clone(), count: options.devices };
+        let numbers = machine.visible()?;
+        let gpus: Vec<_> = numbers.iter().map(|&number| machine.gpu(number)).collect();
+        ORIGIN.get_or_init(|| (machine, numbers));
         checking::start();
         let voice = Voice { warn, fail: failure::report };
         let timeline = options.timing.map(|it| Timeline::new(options.gpu.clone(), it, voice));
-        let devices = Device::start_all(
-            &options.gpu,
-            options.devices,
-            options.threads,
-            tier()?,
-            options.shuffle,
-            CONSOLE,
-            timeline,
-        )?;
+        let devices =
+            Device::start_all(&gpus, options.threads, tier()?, options.shuffle, CONSOLE, timeline)?;
         // SAFETY: both handlers are plain functions of a library that is never unloaded.
         unsafe {
             libc::pthread_atfork(None, None, Some(note_fork));
@@ -75,15 +75,17 @@ pub(crate) fn is_forked() -> bool {
     IS_FORKED.load(Ordering::Relaxed)
 }
 
-/// How many devices there are, or would be if they started now.
-pub(crate) fn device_count() -> Result<u8> {
-    started().map(|devices| devices.len() as u8).or_else(|_| Ok(options()?.devices.get()))
+/// The machine that the devices are of, or would be if they started now.
+pub(crate) fn machine() -> Result<Machine> {
+    match ORIGIN.get() {
+        Some((machine, _)) => Ok(machine.clone()),
+        None => options().map(|options| Machine { model: options.gpu, count: options.devices }),
+    }
 }
 
-/// The GPU that one of them is, or would be.
-pub(crate) fn gpu(number: u8) -> Result<Gpu> {
-    let first = started().map(|devices| devices[0].gpu().clone());
-    Ok(first.or_else(|_| options().map(|options| options.gpu))?.on_later_bus(number))
+/// Which of that machine's GPUs a device is.
+pub(crate) fn number_of(device: &Device) -> u8 {
+    ORIGIN.get().expect("it is set before the devices start").1[device.id().index()]
 }
 
 fn options() -> Result<Options> {

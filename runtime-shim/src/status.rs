@@ -22,6 +22,7 @@ impl Status {
     pub const INVALID_NORM_SETTING: Status = Status(27);
     pub const MISSING_CONFIGURATION: Status = Status(52);
     pub const INVALID_DEVICE_FUNCTION: Status = Status(98);
+    pub const NO_DEVICE: Status = Status(100);
     pub const INVALID_DEVICE: Status = Status(101);
     pub const INVALID_IMAGE: Status = Status(200);
     pub const INVALID_CONTEXT: Status = Status(201);

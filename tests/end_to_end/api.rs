@@ -95,6 +95,14 @@ fn an_unsupported_function_names_itself_once() {
 }
 
 #[test]
+fn an_unsupported_way_to_launch_fails_the_run() {
+    let script =
+        "import ctypes; ctypes.CDLL('libcuda.so.1').cuLaunchCooperativeKernelMultiDevice()";
+    let outcome = run("python3").args(["-c", script]).finish();
+    outcome.has_status(crate::support::FAILED).says("does not support cuLaunchCooperative");
+}
+
+#[test]
 fn the_log_shows_calls_with_their_arguments_and_launches_with_their_shapes() {
     let logged = scene("old-launch").env("WARPLIFT_LOG", "trace").finish();
     logged

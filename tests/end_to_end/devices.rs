@@ -25,6 +25,29 @@ fn each_device_has_its_own_identity_memory_and_variables() {
 }
 
 #[test]
+fn cuda_visible_devices_chooses_and_orders_them() {
+    // "warplift-gpu-002" in hexadecimal.
+    const THIRD: &str = "GPU-77617270-6c69-6674-2d67-70752d303032";
+    for (list, expected) in [
+        ("0,1,2", "cudaSuccess 10/0 11/1 12/2"),
+        ("2, 0", "cudaSuccess 12/2 10/0"),
+        ("0,2,-1,1", "cudaSuccess 10/0 12/2"),
+        ("1,3,0", "cudaSuccess 11/1"),
+        (THIRD, "cudaSuccess 12/2"),
+        (&THIRD[..12], "cudaErrorNoDevice none"),
+        ("", "cudaErrorNoDevice none"),
+        ("-1", "cudaErrorNoDevice none"),
+        ("1,1", "cudaErrorInvalidDevice"),
+    ] {
+        let mut command = warplift(["run", "--devices=3", "--set=attributes.pci_bus_id=10", "--"]);
+        command.arg(build("devices.cu", "-arch=sm_90 -lcuda")).arg("visible");
+        let outcome = command.env("CUDA_VISIBLE_DEVICES", list).finish();
+        outcome.has_status(0).prints(&format!("{expected}\n"));
+        assert_eq!(outcome.stderr.contains("CUDA_VISIBLE_DEVICES"), expected.contains("Error"));
+    }
+}
+
+#[test]
 fn a_kernel_reaches_a_peer_only_while_that_direction_is_enabled() {
     let lines = [
         "can: cudaSuccess 1",

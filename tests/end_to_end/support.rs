@@ -41,6 +41,7 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     command.env("XDG_CACHE_HOME", home().join("cache")).env("XDG_DATA_HOME", home().join("data"));
     command.env_remove("LD_PRELOAD").env_remove("LD_LIBRARY_PATH").env_remove("WARPLIFT_LOG");
+    command.env_remove(warplift_options::VISIBLE_DEVICES);
     for setting in warplift_options::ALL {
         command.env_remove(setting.variable());
     }

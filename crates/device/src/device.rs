@@ -9,6 +9,7 @@ use warplift_gpu::{DeviceCount, Gpu};
 use warplift_lower::Tier;
 
 use crate::checking::checker;
+use crate::error::ensure;
 use crate::graph::Captures;
 use crate::scheduler::Scheduler;
 use crate::{KernelFault, Memory, Pool, Result, Timeline};
@@ -50,26 +51,26 @@ pub struct Device {
 }
 
 impl Device {
-    /// Devices of one model. They have one address space, and run kernels on up to `threads` host
-    /// threads between them, which are started as work needs them. `shuffle` is a seed by which to
-    /// vary the order of blocks and warps.
+    /// A device for each of `gpus`, which are of one model. They have one address space, and run
+    /// kernels on up to `threads` host threads between them, which are started as work needs them.
+    /// `shuffle` is a seed by which to vary the order of blocks and warps.
     pub fn start_all(
-        gpu: &Gpu,
-        count: DeviceCount,
+        gpus: &[Gpu],
         threads: NonZeroUsize,
         tier: Tier,
         shuffle: Option<u64>,
         console: Console,
         timeline: Option<Arc<Timeline>>,
     ) -> Result<Vec<Arc<Device>>> {
+        ensure((1..=DeviceCount::MAX).contains(&gpus.len()), "there are too few or too many GPUs")?;
         // Either needs blocks to take their turns one at a time.
         let threads =
             if shuffle.is_some() || checker().is_some() { NonZeroUsize::MIN } else { threads };
-        let memories = Memory::of_devices(count, gpu.memory_bytes)?;
+        let memories = Memory::of_devices(gpus.len() as u8, gpus[0].memory_bytes)?;
         let scheduler = Arc::new(Scheduler::new(threads, console.fault)?);
         let captures = Arc::new(Captures::default());
         let device = |memory: Memory| Device {
-            gpu: gpu.on_later_bus(memory.device().0),
+            gpu: gpus[memory.device().index()].clone(),
             default_pool: memory.create_pool(None),
             memory: Arc::new(memory),
             scheduler: scheduler.clone(),

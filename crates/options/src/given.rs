@@ -1,6 +1,7 @@
 //! Options as text, from the command line or the environment.
 
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 use std::ffi::OsString;
 use std::fmt::Display;
 use std::fs::File;
@@ -16,7 +17,7 @@ use crate::Output;
 const RUN_START_VARIABLE: &str = "WARPLIFT_RUN_START";
 
 /// What stands between the values of a repeated option in its variable.
-pub(crate) const LIST_SEPARATOR: &str = ";";
+const LIST_SEPARATOR: &str = ";";
 
 /// An option and its variable.
 #[derive(Clone, Copy)]
@@ -54,7 +55,7 @@ impl Setting {
 /// Why an option or a variable was refused.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct BadOption(pub(crate) String);
+pub struct BadOption(pub String);
 
 /// The options that have a value, unchecked.
 pub struct Given {
@@ -132,6 +133,15 @@ impl Given {
         self.values.contains_key(setting.name)
     }
 
+    /// The text that an option was given, each time that it was.
+    pub fn texts(&self, setting: Setting) -> Result<Vec<String>, BadOption> {
+        let split = |text: &str| match setting.form {
+            Form::List(_) => split_settings(text),
+            _ => vec![text.to_owned()],
+        };
+        Ok(self.parse(setting, |text| Ok::<_, Infallible>(split(text)))?.unwrap_or_default())
+    }
+
     /// What `parse` makes of an option's text, if it was given.
     pub(crate) fn parse<T, E: Display>(
         &self,
@@ -172,6 +182,24 @@ impl Given {
             None => BadOption(reason.to_string()),
         }
     }
+}
+
+/// The `KEY=VALUE`s of a list. A separator that no `KEY=` follows is part of a value.
+pub fn split_settings(list: &str) -> Vec<String> {
+    let mut settings = Vec::<String>::new();
+    for part in list.split(LIST_SEPARATOR) {
+        match settings.last_mut() {
+            Some(last) if !starts_with_key(part) => last.extend([LIST_SEPARATOR, part]),
+            _ => settings.push(part.to_owned()),
+        }
+    }
+    settings
+}
+
+/// Whether `text` begins as a `KEY=VALUE` does.
+pub fn starts_with_key(text: &str) -> bool {
+    let is_key = |key: &str| key.chars().all(|it| it.is_ascii_alphanumeric() || "_-.".contains(it));
+    text.split_once('=').is_some_and(|(key, _)| is_key(key.trim()))
 }
 
 impl Value {

@@ -13,7 +13,7 @@ use std::thread;
 
 use warplift_gpu::{DEFAULT_GPU, DeviceCount, Draft, Gpu};
 
-pub use given::{BadOption, Form, Given, Setting};
+pub use given::{BadOption, Form, Given, Setting, split_settings, starts_with_key};
 pub use output::Output;
 pub use timing::{Numbers, PROFILER_API, TimingOptions};
 
@@ -39,10 +39,27 @@ pub const OF_GPU: &[Setting] = &[GPU, SET];
 /// Those that a check can have.
 pub const OF_CHECK: &[Setting] = &[DEVICES, GPU, SET, SHUFFLE];
 
+/// Those that all the points of a sweep share.
+pub const OF_SWEEP: &[Setting] =
+    &[THREADS, DEVICES, timing::COLD_CACHES, timing::KERNEL, timing::LAUNCHES, PROFILER_API];
+
+/// Names a file to which any process of a run appends why it could not run a kernel.
+pub const FAILURE_FILE: &str = "WARPLIFT_FAILURE_FILE";
+
+/// What takes the place of status 0 after such a failure.
+pub const FAILED_STATUS: u8 = 125;
+
+/// Makes a kernel's fault such a failure too. A sweep sets it, since the launch has no cycles.
+pub const FAULTS_FAIL: &str = "WARPLIFT_FAULTS_FAIL";
+
+/// CUDA's own variable, which chooses among the [`Options::devices`].
+pub const VISIBLE_DEVICES: &str = "CUDA_VISIBLE_DEVICES";
+
 /// Names a file that `warplift check` has made. It turns the checker on, which appends to it.
 pub const FINDINGS_FILE: &str = "WARPLIFT_FINDINGS_FILE";
 
-const THREADS: Setting = Setting {
+/// The option that limits the host threads.
+pub const THREADS: Setting = Setting {
     name: "threads",
     form: Form::Text("N"),
     help: "Host threads that run blocks; one per core by default",
@@ -61,7 +78,8 @@ pub const GPU: Setting = Setting {
     help: "The GPU to imitate: h100 by default, a name from `warplift gpus`, or a file",
 };
 
-const SET: Setting = Setting {
+/// The option that changes the GPU's description.
+pub const SET: Setting = Setting {
     name: "set",
     form: Form::List("KEY=VALUE"),
     help: "Change one value of the GPU's description; may be repeated",
@@ -114,7 +132,9 @@ pub fn read_gpu(given: &Given) -> Result<Gpu, BadOption> {
 pub fn read_draft(given: &Given) -> Result<Draft, BadOption> {
     let source = given.path(GPU).unwrap_or(Path::new(DEFAULT_GPU));
     let mut draft = Draft::open(source).map_err(|error| given.refuse(GPU, error))?;
-    given.parse(SET, |list| list.split(given::LIST_SEPARATOR).try_for_each(|it| draft.set(it)))?;
+    for setting in given.texts(SET)? {
+        draft.set(&setting).map_err(|error| given.refuse(SET, error))?;
+    }
     Ok(draft)
 }
 

@@ -4,14 +4,13 @@ use warplift_device::Device;
 use warplift_gpu::{Attribute, Gpu};
 
 use super::prelude::*;
-use crate::{contexts, process};
+use crate::{contexts, machine, process};
 
 /// The release of CUDA whose interfaces these are.
 pub(super) const CUDA_VERSION: i32 = 13000;
 
-pub(super) fn uuid_of(index: usize) -> [u8; 16] {
-    let text = format!("warplift-gpu-{index:03}");
-    *text.as_bytes().first_chunk().expect("the text is that long")
+pub(super) fn uuid_of(device: &Device) -> [u8; 16] {
+    machine::uuid(process::number_of(device))
 }
 
 #[entry(cuInit)]
@@ -27,7 +26,13 @@ fn version(_: Call, out: Out<i32>) -> Result {
 
 #[entry(cudaGetDeviceCount, cuDeviceGetCount)]
 fn count(call: Call, out: Out<i32>) -> Result {
-    out.set(call.devices()?.len() as i32)
+    // Many programs ask this to learn whether there is a GPU, and ignore the status.
+    let devices = call.devices().inspect_err(|error| {
+        if error.status == Status::NO_DEVICE {
+            let _ = out.set(0);
+        }
+    });
+    out.set(devices?.len() as i32)
 }
 
 #[entry(cuDeviceGet)]
@@ -69,7 +74,7 @@ fn name(call: Call, out: Out<u8>, capacity: i32, device: Ordinal) -> Result {
 
 #[entry(cuDeviceGetUuid, cuDeviceGetUuid_v2)]
 fn uuid(call: Call, out: Out<[u8; 16]>, device: Ordinal) -> Result {
-    out.set(uuid_of(call.device_at(device)?.id().index()))
+    out.set(uuid_of(call.device_at(device)?))
 }
 
 #[entry(cuDeviceTotalMem_v2)]

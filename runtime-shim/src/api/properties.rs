@@ -120,13 +120,13 @@ fn encode(gpu: &Gpu, uuid: [u8; 16], release: Release) -> Vec<u8> {
 #[entry(cudaGetDeviceProperties)]
 fn properties(call: Call, out: Out<u8>, device: Ordinal) -> Result {
     let device = call.device_at(device)?;
-    out.set_all(encode(device.gpu(), uuid_of(device.id().index()), Release::Cuda13))
+    out.set_all(encode(device.gpu(), uuid_of(device), Release::Cuda13))
 }
 
 #[entry(cudaGetDeviceProperties_v2)]
 fn properties_in_12(call: Call, out: Out<u8>, device: Ordinal) -> Result {
     let device = call.device_at(device)?;
-    out.set_all(encode(device.gpu(), uuid_of(device.id().index()), Release::Cuda12))
+    out.set_all(encode(device.gpu(), uuid_of(device), Release::Cuda12))
 }
 
 #[cfg(test)]

@@ -105,7 +105,7 @@ fn file_holding(address: Address) -> String {
         (!info.dli_fname.is_null()).then(|| CStr::from_ptr(info.dli_fname))
     };
     name.map_or_else(
-        || env::args().next().unwrap_or_default(),
+        || env::args_os().next().unwrap_or_default().display().to_string(),
         |name| name.to_string_lossy().into(),
     )
 }

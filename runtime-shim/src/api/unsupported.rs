@@ -2,12 +2,14 @@
 //! runtime is taken over whole, and each says once that it is not supported.
 
 use crate::call::{Call, api_call};
-use crate::error::unsupported;
+use crate::error::{Volume, unsupported};
 use crate::exports;
 use crate::status::Status;
 
+/// A refused launch also fails the run, since many programs ignore its status.
 fn refuse(name: &'static str) -> Status {
-    api_call(Call::named(name), &[], &|call| Err(unsupported(call.name)))
+    let volume = if name.contains("Launch") { Volume::Failure } else { Volume::Warning };
+    api_call(Call::named(name), &[], &|_| Err(unsupported(name).at(volume)))
 }
 
 macro_rules! unsupported {

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use warplift_options::PROFILER_API;
+use warplift_options::{PROFILER_API, VISIBLE_DEVICES};
 
 use self::driver::Gpu;
 use crate::shim::Shim;
@@ -24,7 +24,10 @@ struct Outcome {
 
 pub fn run() -> Result<ExitCode> {
     // SAFETY: no other thread has started.
-    unsafe { env::set_var(PROFILER_API.variable(), "1") };
+    unsafe {
+        env::set_var(PROFILER_API.variable(), "1");
+        env::remove_var(VISIBLE_DEVICES);
+    }
     let gpu = Gpu::open(&Shim::unpack()?.driver(), PTX)?;
     let mut out = io::stdout().lock();
     writeln!(out, "Running CUDA kernels on this CPU, which presents itself as {}.\n", gpu.name()?)?;

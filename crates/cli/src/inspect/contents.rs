@@ -43,10 +43,7 @@ impl Listed {
 
     /// The name as C++ writes it.
     pub fn demangled(&self) -> String {
-        // Without the prefix, a C name such as `f` would be read as the type `float`.
-        let symbol = Some(&self.name).filter(|name| name.starts_with("_Z"));
-        let demangled = symbol.and_then(|it| cpp_demangle::Symbol::new(it).ok()?.demangle().ok());
-        demangled.unwrap_or_else(|| self.name.clone())
+        warplift_stats::demangle(&self.name)
     }
 }
 

@@ -3,7 +3,7 @@
 //! We stay as its parent, rather than `exec` it, for one reason: a script may ignore the status
 //! of a child whose kernel could not run, and the run as a whole must not.
 
-mod signals;
+pub mod signals;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
@@ -15,17 +15,11 @@ use std::process::{Command, ExitCode};
 use std::{env, process};
 
 use anyhow::{Context, Result};
-use warplift_options::{Given, Options};
+use warplift_options::{FAILED_STATUS, FAILURE_FILE, Given, Options};
 use warplift_stats::StatsFile;
 
 use self::signals::Relay;
 use crate::environment::{self, Variable};
-
-/// Names a file to which the shim, in any process, appends why it could not run a kernel.
-const FAILURE_FILE: &str = "WARPLIFT_FAILURE_FILE";
-
-/// What takes the place of status 0 after such a failure. The shim uses the same number.
-const FAILED_STATUS: u8 = 125;
 
 /// As in shells.
 const CANNOT_EXECUTE_STATUS: u8 = 126;

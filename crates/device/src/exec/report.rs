@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use warplift_ir::Space;
 use warplift_lower::{BadAccess, FaultKind};
+use warplift_stats::demangle;
 
 use super::Launch;
 use super::block::BlockFault;
@@ -27,12 +28,8 @@ pub(super) fn coordinates(number: u64, [x, y, _]: [u32; 3]) -> [u32; 3] {
 }
 
 pub(super) fn of_launch(launch: &Launch, kind: FaultKind) -> KernelFault {
-    let name = &launch.kernel.function().name;
-    let demangled = cpp_demangle::Symbol::new(name).ok().and_then(|symbol| symbol.demangle().ok());
-    KernelFault {
-        kind,
-        message: format!("{} in kernel {}", headline(kind), demangled.as_ref().unwrap_or(name)),
-    }
+    let name = demangle(&launch.kernel.function().name);
+    KernelFault { kind, message: format!("{} in kernel {name}", headline(kind)) }
 }
 
 pub(super) fn of_thread(launch: &Launch, fault: &BlockFault, assertions: &[String]) -> KernelFault {

@@ -6,10 +6,11 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::{fs, io, slice};
+use std::{io, slice};
 
 use warplift_lower::{MemoryMap, PAGE_BYTES};
 
+use super::host;
 use crate::{DeviceId, Error, Result};
 
 /// Above AddressSanitizer's shadow and below its heap. An H100's driver grants it too.
@@ -52,12 +53,12 @@ impl Arena {
         advise(&mapping, libc::MADV_DONTDUMP);
         let first = mapping.start.next_multiple_of(PAGE_BYTES) + PAGE_BYTES;
         let usable = first..first + usable_bytes;
-        let total_bytes = device_bytes.saturating_mul(devices.into());
+        let total_bytes = device_bytes.saturating_mul(devices.into()).min(host::bytes_available());
         Ok(Arena {
             maps: (0..devices).map(|_| Arc::new(MemoryMap::new(usable.clone()))).collect(),
             usable,
             device_capacity: device_bytes.saturating_sub(KEPT_BACK_BYTES),
-            capacity: total_bytes.min(host_bytes_available()).saturating_sub(KEPT_BACK_BYTES),
+            capacity: total_bytes - KEPT_BACK_BYTES.min(total_bytes / 2),
             used: AtomicU64::new(0),
         })
     }
@@ -148,18 +149,4 @@ pub(super) fn is_host_memory(range: &Range<u64>) -> bool {
 fn advise(range: &Range<u64>, advice: libc::c_int) {
     // SAFETY: the range is part of the arena, which no Rust reference points into.
     unsafe { libc::madvise(range.start as *mut _, (range.end - range.start) as usize, advice) };
-}
-
-/// What the host can give without killing something: its free memory and swap, within the
-/// container's limit if there is one.
-fn host_bytes_available() -> u64 {
-    let read = |path| fs::read_to_string(path).unwrap_or_default();
-    let info = read("/proc/meminfo");
-    let field = |name| {
-        let line = info.lines().find_map(|line| line.strip_prefix(name))?;
-        Some(line.split_whitespace().next()?.parse::<u64>().ok()? << 10)
-    };
-    let host = field("MemAvailable:").map(|memory| memory + field("SwapFree:").unwrap_or(0));
-    let container = read("/sys/fs/cgroup/memory.max").trim().parse().ok();
-    host.into_iter().chain(container).min().unwrap_or(u64::MAX)
 }

@@ -4,6 +4,7 @@ mod arena;
 mod export;
 mod graph;
 mod heap;
+mod host;
 mod mapping;
 mod pool;
 mod ranges;
@@ -16,7 +17,6 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
 use warplift_check::Origin;
-use warplift_gpu::DeviceCount;
 use warplift_lower::MemoryMap;
 
 use self::arena::Arena;
@@ -127,9 +127,9 @@ fn part_of(DeviceId(number): DeviceId) -> Range<u64> {
 }
 
 impl Memory {
-    pub(crate) fn of_devices(count: DeviceCount, device_bytes: u64) -> Result<Vec<Memory>> {
-        let end = part_of(DeviceId(count.get())).start;
-        let arena = Arc::new(Arena::reserve(end << 30, count.get(), device_bytes)?);
+    pub(crate) fn of_devices(count: u8, device_bytes: u64) -> Result<Vec<Memory>> {
+        let end = part_of(DeviceId(count)).start;
+        let arena = Arc::new(Arena::reserve(end << 30, count, device_bytes)?);
         let base = arena.range().start;
         let part = |gib: Range<u64>| base + (gib.start << 30)..base + (gib.end << 30);
         let spacing = if checker().is_some() { Spacing::Apart } else { Spacing::Packed };
@@ -156,7 +156,7 @@ impl Memory {
             pools: Arc::clone(&pools),
             graph_memories: Arc::clone(&graph_memories),
         };
-        Ok((0..count.get()).map(DeviceId).map(view).collect())
+        Ok((0..count).map(DeviceId).map(view).collect())
     }
 
     pub(crate) fn device(&self) -> DeviceId {

@@ -5,7 +5,7 @@ use super::*;
 const CONTEXT: Id = Id(0);
 
 fn memory() -> Memory {
-    Memory::of_devices(DeviceCount::ONE, 1 << 30).unwrap().remove(0)
+    Memory::of_devices(1, 1 << 30).unwrap().remove(0)
 }
 
 fn allocate(memory: &Memory, bytes: u64) -> u64 {
@@ -62,7 +62,7 @@ fn a_range_must_lie_within_one_allocation() {
 
 #[test]
 fn a_device_sees_anothers_memory_only_while_it_has_a_grant() {
-    let devices = Memory::of_devices("2".parse().unwrap(), 1 << 30).unwrap();
+    let devices = Memory::of_devices(2, 1 << 30).unwrap();
     let (own, peer) = (&devices[0], &devices[1]);
     let earlier = allocate(own, 3 * PAGE_BYTES);
     let pinned = own.allocate(CONTEXT, 8, MemoryKind::Pinned).unwrap();

@@ -5,9 +5,9 @@ use std::ffi::{CStr, c_char};
 use warplift_entry::stand_in;
 use warplift_gpu::{Attribute, Gpu};
 
-use super::super::device::{CUDA_VERSION, pci_address, uuid_of};
+use super::super::device::{CUDA_VERSION, pci_address};
 use super::super::prelude::*;
-use crate::process;
+use crate::{machine, process};
 
 /// The first driver that has the CUDA version which we report.
 const DRIVER_VERSION: &str = "580.65.06";
@@ -22,7 +22,7 @@ struct DeviceHandle(u64);
 
 impl DeviceHandle {
     fn all() -> Result<impl Iterator<Item = DeviceHandle>> {
-        Ok((1..=process::device_count()?.into()).map(DeviceHandle))
+        Ok((1..=process::machine()?.count.get().into()).map(DeviceHandle))
     }
 
     fn index(self) -> Result<u32> {
@@ -31,14 +31,11 @@ impl DeviceHandle {
     }
 
     fn gpu(self) -> Result<Gpu> {
-        process::gpu(self.index()? as u8)
+        Ok(process::machine()?.gpu(self.index()? as u8))
     }
 
     fn uuid(self) -> Result<String> {
-        let hex: String =
-            uuid_of(self.index()? as usize).iter().map(|byte| format!("{byte:02x}")).collect();
-        let groups = [0..8, 8..12, 12..16, 16..20, 20..32].map(|digits| &hex[digits]);
-        Ok(format!("GPU-{}", groups.join("-")))
+        Ok(machine::uuid_text(self.index()? as u8))
     }
 
     fn pci_address(self) -> Result<[u32; 3]> {
@@ -47,11 +44,10 @@ impl DeviceHandle {
 
     /// The device's memory, and how much of it is free.
     fn memory(self) -> Result<(u64, u64)> {
-        let (total, index) = (self.gpu()?.memory_bytes, self.index()? as usize);
-        Ok((
-            total,
-            process::started().map_or(total, |devices| devices[index].memory().free_bytes()),
-        ))
+        let (total, number) = (self.gpu()?.memory_bytes, self.index()? as u8);
+        let mut devices = process::started().into_iter().flatten();
+        let device = devices.find(|device| process::number_of(device) == number);
+        Ok((total, device.map_or(total, |device| device.memory().free_bytes())))
     }
 }
 
