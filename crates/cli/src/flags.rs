@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
-use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
-use warplift_options::{ALL, Form, Given, OF_CHECK, OF_GPU, Setting};
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, ValueHint};
+use warplift_options::{ALL, Form, Given, OF_CHECK, OF_GPU, OF_SWEEP, Setting, starts_with_key};
 
 /// All the options of a run, laid over their variables.
 pub type RunFlags = Flags<0>;
@@ -15,10 +15,13 @@ pub type GpuFlags = Flags<1>;
 /// Those that a check can have.
 pub type CheckFlags = Flags<2>;
 
+/// Those that the points of a sweep share.
+pub type SweepFlags = Flags<3>;
+
 pub struct Flags<const GROUP: usize>(pub Given);
 
 impl<const GROUP: usize> Flags<GROUP> {
-    const SETTINGS: &[Setting] = [ALL, OF_GPU, OF_CHECK][GROUP];
+    const SETTINGS: &[Setting] = [ALL, OF_GPU, OF_CHECK, OF_SWEEP][GROUP];
 }
 
 fn argument(setting: &Setting) -> Arg {
@@ -33,10 +36,17 @@ fn argument(setting: &Setting) -> Arg {
     match setting.form {
         Form::Switch => argument.num_args(0).default_missing_value("1"),
         Form::Text(value) => argument.value_name(value),
-        Form::List(value) => argument.value_name(value).action(ArgAction::Append),
-        Form::Gpu => argument.value_name("NAME|FILE"),
-        Form::Output => argument.value_name("FILE"),
+        Form::List(value) => {
+            argument.value_name(value).action(ArgAction::Append).value_parser(one_setting)
+        }
+        Form::Gpu => argument.value_name("NAME|FILE").value_hint(ValueHint::FilePath),
+        Form::Output => argument.value_name("FILE").value_hint(ValueHint::FilePath),
     }
+}
+
+/// Text with no key would be read as more of the value before it.
+fn one_setting(text: &str) -> Result<OsString, &'static str> {
+    if starts_with_key(text) { Ok(text.into()) } else { Err("expected KEY=VALUE") }
 }
 
 impl<const GROUP: usize> Args for Flags<GROUP> {

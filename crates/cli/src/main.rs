@@ -2,6 +2,7 @@
 
 mod check;
 mod clients;
+mod completions;
 mod demo;
 mod environment;
 mod flags;
@@ -9,6 +10,7 @@ mod gpus;
 mod inspect;
 mod run;
 mod shim;
+mod sweep;
 mod toolkit;
 
 use std::ffi::OsString;
@@ -16,10 +18,10 @@ use std::io;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use warplift_options::{BadOption, GPU, Given, Options, read_gpu};
 
-use crate::flags::{CheckFlags, GpuFlags, RunFlags};
+use crate::flags::{CheckFlags, GpuFlags, RunFlags, SweepFlags};
 
 /// The status of a bad option, as clap has it.
 const USAGE_STATUS: u8 = 2;
@@ -54,6 +56,15 @@ enum Command {
         #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
         command: Vec<OsString>,
     },
+    /// Time a program or captures on a grid of GPUs and settings, and write a table and a plot
+    Sweep {
+        #[command(flatten)]
+        options: sweep::Options,
+        #[command(flatten, next_help_heading = "Options of every point")]
+        flags: SweepFlags,
+    },
+    #[command(name = sweep::worker::NAME, hide = true)]
+    SweepWorker(sweep::worker::Options),
     /// List the kernels in a program, library or .ptx file, and whether each can run
     Inspect {
         #[command(flatten)]
@@ -71,6 +82,8 @@ enum Command {
     /// Manage a copy of NVIDIA's compiler
     #[command(subcommand)]
     Toolkit(ToolkitCommand),
+    /// Print a script that makes a shell complete this command's words
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Subcommand)]
@@ -99,6 +112,8 @@ fn execute(command: Command) -> Result<ExitCode> {
         }
         Command::Run { flags, command } => run::run(&command, flags.0),
         Command::Check { options, flags, command } => check::run(&options, &command, flags.0),
+        Command::Sweep { options, flags } => sweep::run(options, &flags.0),
+        Command::SweepWorker(options) => sweep::worker::run(&options).map(|()| ExitCode::SUCCESS),
         Command::Inspect { options, gpu } => inspect::run(&options, &read_gpu(&gpu.0)?),
         Command::Gpus { command: None } => gpus::list().map(|()| ExitCode::SUCCESS),
         Command::Gpus { command: Some(GpusCommand::Show { name, mut flags }) } => {
@@ -107,6 +122,9 @@ fn execute(command: Command) -> Result<ExitCode> {
         }
         Command::Env => environment::print().map(|()| ExitCode::SUCCESS),
         Command::Toolkit(ToolkitCommand::Install) => toolkit::install().map(|()| ExitCode::SUCCESS),
+        Command::Completions { shell } => {
+            completions::print(shell, &Cli::command()).map(|()| ExitCode::SUCCESS)
+        }
     }
 }
 

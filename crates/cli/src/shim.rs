@@ -42,15 +42,21 @@ pub struct Shim {
 impl Shim {
     /// Finds the copy, and writes whatever part of it is missing or damaged.
     pub fn unpack() -> Result<Self> {
-        let mut hasher = XxHash64::default();
-        files().for_each(|(_, bytes)| hasher.write(bytes));
-        let shim = Self { folder: cache_folder()?.join(format!("shim-{:016x}", hasher.finish())) };
+        let name = format!("shim-{:016x}", Self::contents_hash());
+        let shim = Self { folder: cache_folder()?.join(name) };
         if !shim.is_intact() {
             shim.repair().with_context(|| {
                 format!("cannot write to {}; XDG_CACHE_HOME moves it", shim.folder.display())
             })?;
         }
         Ok(shim)
+    }
+
+    /// Tells this build of warplift from any other.
+    pub fn contents_hash() -> u64 {
+        let mut hasher = XxHash64::default();
+        files().for_each(|(_, bytes)| hasher.write(bytes));
+        hasher.finish()
     }
 
     /// The folder in which `libcuda.so` and `libcuda.so.1` are found.

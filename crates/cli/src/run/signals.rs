@@ -3,6 +3,7 @@
 use std::ffi::c_int;
 use std::os::unix::process::CommandExt;
 use std::process::{self, Child, Command, ExitStatus};
+use std::time::{Duration, Instant};
 use std::{io, mem, ptr};
 
 use libc::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, sigset_t};
@@ -11,12 +12,18 @@ use libc::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
 const AWAITED: [c_int; 8] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGCHLD];
 
 /// Holds signals back, so that they can be taken one at a time with no handler.
-pub(super) struct Relay {
+pub struct Relay {
     inherited_mask: sigset_t,
 }
 
+/// Why a supervised child was ended.
+pub enum Stop {
+    Deadline(Duration),
+    Signal(c_int),
+}
+
 impl Relay {
-    pub(super) fn start() -> Self {
+    pub fn start() -> Self {
         let mut inherited_mask = set_of(&[]);
         // SAFETY: both sets are valid, and no handler is installed.
         unsafe {
@@ -27,7 +34,7 @@ impl Relay {
         Self { inherited_mask }
     }
 
-    pub(super) fn spawn(&self, command: &mut Command) -> io::Result<Child> {
+    pub fn spawn(&self, command: &mut Command) -> io::Result<Child> {
         let mask = self.inherited_mask;
         // SAFETY: both calls are plain system calls, which a forked child may make.
         unsafe {
@@ -42,7 +49,7 @@ impl Relay {
     }
 
     /// Passes signals on to `child` until it ends.
-    pub(super) fn wait(&self, mut child: Child) -> io::Result<ExitStatus> {
+    pub fn wait(&self, mut child: Child) -> io::Result<ExitStatus> {
         loop {
             if let Some(status) = child.try_wait()? {
                 return Ok(status);
@@ -61,10 +68,36 @@ impl Relay {
             }
         }
     }
+
+    /// Waits for a `child` that leads a process group. A signal or the limit ends the whole group.
+    pub fn supervise(
+        &self,
+        mut child: Child,
+        limit: Option<Duration>,
+    ) -> io::Result<Result<ExitStatus, Stop>> {
+        let (start, limit) = (Instant::now(), limit.unwrap_or(Duration::MAX));
+        let pause = libc::timespec { tv_sec: 1, tv_nsec: 0 };
+        let stop = loop {
+            if let Some(status) = child.try_wait()? {
+                return Ok(Ok(status));
+            }
+            if start.elapsed() >= limit {
+                break Stop::Deadline(limit);
+            }
+            // SAFETY: the set and the time are valid, and no information is asked for.
+            match unsafe { libc::sigtimedwait(&set_of(&AWAITED), ptr::null_mut(), &pause) } {
+                -1 | SIGCHLD => {}
+                signal => break Stop::Signal(signal),
+            }
+        };
+        // SAFETY: the child has not been reaped, so its number is still its group's.
+        unsafe { libc::killpg(child.id() as libc::pid_t, libc::SIGKILL) };
+        child.wait().map(|_| Err(stop))
+    }
 }
 
 /// Ends this process by `signal`, leaving no core file to overwrite the program's.
-pub(super) fn die_of(signal: c_int) -> ! {
+pub fn die_of(signal: c_int) -> ! {
     // SAFETY: the set is valid, and no handler is installed.
     unsafe {
         libc::prctl(libc::PR_SET_DUMPABLE, 0);
