@@ -2,8 +2,9 @@
 # Installs the pinned Python clients under the target folder, and runs their suites on a release
 # build. It needs micromamba and 20 GB of disk.
 #
-# Usage: tests/clients/run.sh [scripts] [models] [operators] [numba]     (no words: all four)
+# Usage: tests/clients/run.sh [scripts] [checked] [models] [operators] [numba]   (no words: all)
 set -euo pipefail
+shopt -s inherit_errexit
 cd "$(dirname "$0")/../.."
 
 cargo build --locked --release --package warplift
@@ -33,7 +34,7 @@ check() {
   "$@" || failed=1
 }
 
-[ $# -gt 0 ] || set -- scripts models operators numba
+[ $# -gt 0 ] || set -- scripts checked models operators numba
 for part in "$@"; do
   case $part in
     scripts)
@@ -42,12 +43,23 @@ for part in "$@"; do
         check warplift run -- "$python" "$script.py"
       done
       check "$python" torch_refusals.py
-      for python in "$(conda 2.5.1 cuda126)" "$(conda 2.10.0 cuda129)"; do
+      for release in 2.5.1/cuda126 2.10.0/cuda129; do
+        python=$(conda "${release%/*}" "${release#*/}")
         for script in ops mlp_train cnn_train transformer features; do
           check warplift run -- "$python" "torch_$script.py"
         done
         check "$python" torch_refusals.py
         check "$python" torch_start.py
+      done
+      ;;
+    checked)
+      python=$(pypi)
+      for script in cuda_python_nvrtc numba_kernels cupy_ops triton_kernels; do
+        check warplift check -- "$python" "$script.py"
+      done
+      python=$(conda 2.5.1 cuda126)
+      for script in ops mlp_train cnn_train transformer; do
+        check warplift check -- "$python" "torch_$script.py"
       done
       ;;
     models)
@@ -57,12 +69,15 @@ for part in "$@"; do
       ;;
     operators)
       # The operators that need a missing library make the launcher's own status 125.
-      check sh -c 'eval "$(warplift env)" && exec "$0" torch_operators.py' "$(conda 2.5.1 cuda126)"
+      python=$(conda 2.5.1 cuda126)
+      check sh -c 'eval "$(warplift env)" && exec "$0" torch_operators.py' "$python"
       ;;
     numba)
-      check warplift run --gpu h100 -- "$(pypi)" -m pytest -q -p numba_plugin -p no:cacheprovider \
-        -n auto --import-mode=importlib --ignore-glob '/*test_itanium_mangler.py' \
-        --continue-on-collection-errors --pyargs numba.cuda.tests
+      # The first module of `core`, a folder that is no package, always fails to import. It has
+      # none of the listed tests.
+      python=$(pypi)
+      check warplift run --gpu h100 -- "$python" -m pytest -q -p numba_plugin -p no:cacheprovider \
+        -n auto --import-mode=importlib --continue-on-collection-errors --pyargs numba.cuda.tests
       ;;
     *) echo "there is no part called $part" >&2 && exit 2 ;;
   esac

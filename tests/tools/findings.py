@@ -22,6 +22,7 @@ KNOWN = {
     "texture_addressing": {"leak"},
     "texture_api": {"leak"},
     "texture_filtering": {"leak"},
+    "texture_references": {"leak"},
     "texture_sampling": {"leak"},
 }
 
