@@ -124,7 +124,8 @@ def supervise(options):
         if not is_done and verdicts.total() == before:
             sys.exit("the worker did not start")
     print(dict(verdicts))
-    judged = verdicts.total() - sum(verdicts[it] for it in ["needs-library", "no-reference", "cpu-only"])
+    excused = ["needs-library", "no-reference", "cpu-only"]
+    judged = verdicts.total() - sum(verdicts[it] for it in excused)
     sys.exit(0 if verdicts["ok"] >= 0.95 * judged and not verdicts["differs"] else 1)
 
 
