@@ -24,6 +24,8 @@ pub(super) enum Resource {
 #[repr(C)]
 pub(super) struct Description<Rest = ()> {
     kind: u32,
+    /// Spelt out, or the caller would get whatever the stack held.
+    padding: u32,
     /// An address or a handle.
     memory: u64,
     rest: Rest,
@@ -36,6 +38,11 @@ struct Rows<F, const N: usize> {
     format: F,
     sizes: [u64; N],
 }
+
+/// With its padding spelt out too.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Padded(RuntimeFormat, u32);
 
 const ARRAY: u32 = 0;
 const MIPMAP: u32 = 1;
@@ -64,12 +71,12 @@ fn write_rows<const N: usize>(
 ) -> Result {
     match api {
         Api::Runtime => {
-            let rest = Rows { format: RuntimeFormat::from(format), sizes };
-            out.cast().set(Description { kind, memory, rest })
+            let rest = Rows { format: Padded(format.into(), 0), sizes };
+            out.cast().set(Description { kind, padding: 0, memory, rest })
         }
         Api::Driver => {
             let rest = Rows { format: DriverFormat::from(format), sizes };
-            out.cast().set(Description { kind, memory, rest })
+            out.cast().set(Description { kind, padding: 0, memory, rest })
         }
     }
 }
@@ -93,7 +100,7 @@ impl Resource {
     }
 
     pub fn write(self, api: Api, out: Out<Description>) -> Result {
-        let handle = |kind, memory| out.set(Description { kind, memory, rest: () });
+        let handle = |kind, memory| out.set(Description { kind, padding: 0, memory, rest: () });
         match self {
             Resource::Array(array) => handle(ARRAY, array.bits()),
             Resource::Mipmap(mipmap) => handle(MIPMAP, mipmap.bits()),
