@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Fuzzes one parser, starting from the tests' own inputs.
-# Needs `cargo install cargo-fuzz`, and nvcc for the inputs of `fatbin`.
+# Needs `cargo install --locked cargo-fuzz`, and nvcc for the inputs of `fatbin`.
 # Usage: fuzz/run.sh ptx|fatbin [SECONDS]
 set -euo pipefail
 cd "$(dirname "$0")"
