@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use warplift_ir::{Axis, BlockId, Reg, Space, Special};
 
-use crate::analysis::{Affine, Analysis, Bits, Pattern, Point, Shape, Version};
+use crate::analysis::{Affine, Analysis, Bits, Pattern, Point, Region, Shape, Version};
 use crate::codegen::{self, CompileError, Native, Solo};
 use crate::flat::{Flat, Preset, RESERVED_SHARED_BYTES};
 use crate::frame::{FrameLayout, Place};
@@ -33,8 +33,16 @@ pub struct Code {
     analyses: [OnceLock<Analysis>; 2],
     versions: [OnceLock<Result<Native, CompileError>>; 2],
     steps: Vec<OnceLock<Result<Native, CompileError>>>,
-    solos: Vec<OnceLock<Result<Solo, CompileError>>>,
-    splits: Vec<OnceLock<Option<Box<[usize]>>>>,
+    /// For the start and the end of each block.
+    detours: Vec<[Detours; 2]>,
+}
+
+/// The ways in which a warp can leave its version at one point.
+#[derive(Default)]
+struct Detours {
+    region: OnceLock<Option<Region>>,
+    solo: OnceLock<Box<Result<Solo, CompileError>>>,
+    spreads: OnceLock<Option<Box<[(Reg, Affine)]>>>,
 }
 
 impl Code {
@@ -56,8 +64,7 @@ impl Code {
             analyses: Default::default(),
             versions: Default::default(),
             steps: flat.block_ids().map(|_| OnceLock::new()).collect(),
-            solos: flat.block_ids().map(|_| OnceLock::new()).collect(),
-            splits: flat.block_ids().map(|_| OnceLock::new()).collect(),
+            detours: flat.block_ids().map(|_| Default::default()).collect(),
             flat,
         }
     }
@@ -119,25 +126,44 @@ impl Code {
         self.steps[block.index()].get_or_init(compile).as_ref()
     }
 
-    pub(crate) fn solo(&self, head: BlockId) -> Result<&Solo, &CompileError> {
-        let compile = || codegen::solo(&self.flat, &self.layout, head);
-        self.solos[head.index()].get_or_init(compile).as_ref()
+    #[inline]
+    fn detours(&self, point: Point) -> &Detours {
+        match point {
+            Point::Start(block) => &self.detours[block.index()][0],
+            Point::End(block) => &self.detours[block.index()][1],
+        }
     }
 
-    /// What a converged warp must spread over lanes to enter the masked version at a block's
-    /// branch, as positions among the live registers. `None` if that version cannot take it there.
-    pub(crate) fn spread_on_split(&self, block: BlockId) -> Option<&[usize]> {
+    /// What a converged warp should run solo when it splits at a block's branch.
+    #[inline]
+    pub(crate) fn solo_region(&self, split: BlockId) -> Option<Region> {
+        let find = || self.analysis(Version::Masked).solo_region(&self.flat, split);
+        *self.detours(Point::End(split)).region.get_or_init(find)
+    }
+
+    /// Only one version ever enters a region at any one point.
+    pub(crate) fn solo(&self, version: Version, region: Region) -> Result<&Solo, &CompileError> {
+        let compile = || codegen::solo(&self.flat, &self.layout, self.analysis(version), region);
+        (**self.detours(region.entry).solo.get_or_init(|| Box::new(compile()))).as_ref()
+    }
+
+    /// What a converged warp must spread over lanes to enter the masked version at a point. `None`
+    /// if that version cannot take it there.
+    #[inline]
+    pub(crate) fn spreads_for_masked(&self, point: Point) -> Option<&[(Reg, Affine)]> {
         let find = || {
-            let shapes = |version| self.analysis(version).live(&self.flat, Point::End(block)).1;
-            let pairs = || shapes(Version::Converged).iter().zip(shapes(Version::Masked));
-            let fits = pairs().all(|(converged, masked)| converged.join(masked) == *masked);
-            let spreads = pairs().map(|(converged, masked)| {
-                converged.affine().is_some() && *masked == Shape::Varying
+            let (regs, before) = self.analysis(Version::Converged).live(&self.flat, point);
+            let masked = self.analysis(Version::Masked);
+            let pairs = || before.iter().zip(masked.live(&self.flat, point).1);
+            let fits = pairs().all(|(before, after)| before.join(after) == *after);
+            let has_entry = !matches!(point, Point::End(block) if !masked.may_split(block));
+            let spreads = regs.iter().zip(pairs()).filter_map(|(&reg, shapes)| match shapes {
+                (Shape::Affine(affine), Shape::Varying) => Some((reg, affine.clone())),
+                _ => None,
             });
-            let positions = spreads.enumerate().filter_map(|(at, spreads)| spreads.then_some(at));
-            (fits && self.analysis(Version::Masked).may_split(block)).then(|| positions.collect())
+            (fits && has_entry).then(|| spreads.collect())
         };
-        self.splits[block.index()].get_or_init(find).as_deref()
+        self.detours(point).spreads.get_or_init(find).as_deref()
     }
 }
 

@@ -9,8 +9,10 @@ use bytemuck::{Pod, Zeroable};
 use warplift_ir::{BlockId, Reg, Space};
 
 use crate::analysis::{Pattern, Shape};
+use crate::codegen::Resume;
 use crate::flat::{Flat, Width};
 use crate::lanes::{FULL, SLICE, WARP_SIZE, blend, first_lane, has_lane, mask_where, per_lane};
+use crate::words::Words;
 
 /// The start of a frame. A mask of waiting lanes for each block follows it.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -22,6 +24,12 @@ pub(crate) struct Header {
     pub alive: u32,
     /// Spent at the head of each loop. The warp yields when it runs out.
     pub budget: i64,
+    /// The frame to go on with when this warp parks, or zero to return.
+    pub next: u64,
+    /// Where a parked warp goes on.
+    pub resume: Resume,
+    /// The index in its block of the thread in lane 0.
+    pub first_thread: u32,
     pub arena_start: u64,
     pub run_starts: u64,
     pub run_ends: u64,
@@ -89,6 +97,7 @@ impl Place {
 
 /// How a value is held. A predicate is always a mask.
 #[derive(Clone, Debug)]
+#[repr(u8)]
 pub(crate) enum Held {
     Constant(u64, Width),
     Bases(Place, Width, Arc<Pattern>),
@@ -162,6 +171,7 @@ impl Held {
         }
     }
 
+    #[inline(always)]
     pub fn width(&self) -> Width {
         match self {
             Held::Constant(_, width) | Held::Bases(_, width, _) | Held::Lanes(_, width) => *width,
@@ -171,21 +181,27 @@ impl Held {
 
 const LINE: u32 = 64;
 
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct Line([u8; LINE as usize]);
+
 /// Zeroed bytes that start on a cache line.
-pub(crate) struct Buffer {
-    bytes: Box<[u8]>,
-    start: usize,
-}
+pub(crate) struct Buffer(Box<[Line]>);
 
 impl Buffer {
     fn new(size: u32) -> Buffer {
-        let bytes = vec![0; (size + LINE) as usize].into_boxed_slice();
-        Buffer { start: bytes.as_ptr().align_offset(LINE as usize), bytes }
+        Buffer(vec![Line::zeroed(); size.div_ceil(LINE) as usize].into())
     }
 
     #[inline(always)]
     pub fn bytes(&mut self) -> &mut [u8] {
-        &mut self.bytes[self.start..]
+        bytemuck::must_cast_slice_mut(&mut self.0)
+    }
+
+    /// The start of a frame.
+    #[inline(always)]
+    pub fn header(&mut self) -> &mut Header {
+        bytemuck::from_bytes_mut(&mut self.bytes()[..size_of::<Header>()])
     }
 }
 
@@ -216,7 +232,10 @@ impl Registers<'_> {
             Place::Frame(offset) => (&*self.frame, offset as usize),
             Place::Scratch(offset) => (&*self.scratch, offset as usize),
         };
-        bytemuck::from_bytes(&area[offset..offset + size_of::<T>()])
+        debug_assert!(offset + size_of::<T>() <= area.len() && offset % align_of::<T>() == 0);
+        // SAFETY: a place comes from the layout that the frame was made for, and generated code
+        // relies on it in the same way. Checks here would be a fifth of a helper's instructions.
+        unsafe { &*area.as_ptr().add(offset).cast() }
     }
 
     #[inline(always)]
@@ -225,7 +244,9 @@ impl Registers<'_> {
             Place::Frame(offset) => (&mut *self.frame, offset as usize),
             Place::Scratch(offset) => (&mut *self.scratch, offset as usize),
         };
-        bytemuck::from_bytes_mut(&mut area[offset..offset + size_of::<T>()])
+        debug_assert!(offset + size_of::<T>() <= area.len() && offset % align_of::<T>() == 0);
+        // SAFETY: as in `get`.
+        unsafe { &mut *area.as_mut_ptr().add(offset).cast() }
     }
 
     #[inline(always)]
@@ -247,12 +268,16 @@ impl Registers<'_> {
     pub fn lane(&self, held: &Held, lane: usize) -> u64 {
         match held {
             Held::Constant(bits, _) => *bits,
-            _ if held.width() == Width::Bit => has_lane(self.mask(held), lane).into(),
+            Held::Lanes(place, Width::Bit) | Held::Bases(place, Width::Bit, _) => {
+                has_lane(*self.get(*place), lane).into()
+            }
             Held::Lanes(place, Width::Wide) => self.get::<[u64; WARP_SIZE]>(*place)[lane],
             Held::Lanes(place, _) => self.get::<[u32; WARP_SIZE]>(*place)[lane].into(),
             Held::Bases(place, width, pattern) => {
-                let base = self.bases(*place, *width, pattern)[lane / SLICE];
-                base.wrapping_add_signed(pattern.offsets[lane]) & width.ty().mask()
+                let slice = if pattern.group == WARP_SIZE { 0 } else { lane / SLICE };
+                let base = self.base(place.of_slice(slice), *width);
+                let value = base.wrapping_add_signed(pattern.offsets[lane]);
+                if *width == Width::Wide { value } else { (value as u32).into() }
             }
         }
     }
@@ -262,7 +287,10 @@ impl Registers<'_> {
     pub fn wide(&self, held: &Held) -> [u64; WARP_SIZE] {
         match held {
             Held::Constant(bits, _) => [*bits; WARP_SIZE],
-            Held::Lanes(place, Width::Wide) => *self.get(*place),
+            Held::Lanes(place, Width::Wide) => {
+                let (low, high) = self.get::<[u64; WARP_SIZE]>(*place).split_at(WARP_SIZE / 2);
+                bytemuck::must_cast([Words::load(low), Words::load(high)])
+            }
             Held::Bases(place, Width::Wide, pattern) => self.spread(*place, Width::Wide, pattern),
             _ => {
                 let narrow = self.narrow(held);
@@ -273,23 +301,30 @@ impl Registers<'_> {
 
     /// The low 32 bits in every lane.
     #[inline(always)]
-    pub fn narrow(&self, held: &Held) -> [u32; WARP_SIZE] {
+    pub fn words(&self, held: &Held) -> Words {
+        if let Held::Lanes(place, Width::Narrow) = held {
+            return Words::load(self.get::<[u32; WARP_SIZE]>(*place));
+        }
         match held {
-            Held::Constant(bits, _) => [*bits as u32; WARP_SIZE],
-            Held::Lanes(place, Width::Narrow) => *self.get(*place),
-            Held::Lanes(place, Width::Wide) => {
-                let wide: &[u64; WARP_SIZE] = self.get(*place);
-                per_lane(|lane| wide[lane] as u32)
-            }
+            Held::Constant(bits, _) => Words::splat(*bits as u32),
             Held::Lanes(_, Width::Bit) | Held::Bases(_, Width::Bit, _) => {
-                let mask = self.mask(held);
-                per_lane(|lane| mask >> lane & 1)
+                Words::splat(1).select(self.mask(held), Words::splat(0))
+            }
+            Held::Lanes(place, _) => {
+                let wide: &[u64; WARP_SIZE] = self.get(*place);
+                Words::from_fn(|lane| wide[lane] as u32)
             }
             Held::Bases(place, width, pattern) => {
-                let values = self.spread(*place, *width, pattern);
-                per_lane(|lane| values[lane] as u32)
+                let bases = self.bases(*place, *width, pattern);
+                Words::from_fn(|lane| bases[lane / SLICE] as u32)
+                    + bytemuck::must_cast(pattern.low_words)
             }
         }
+    }
+
+    #[inline(always)]
+    pub fn narrow(&self, held: &Held) -> [u32; WARP_SIZE] {
+        self.words(held).to_array()
     }
 
     /// An affine value in every lane, with garbage above its width.
@@ -299,14 +334,49 @@ impl Registers<'_> {
         per_lane(|lane| bases[lane / SLICE].wrapping_add_signed(pattern.offsets[lane]))
     }
 
-    /// The base of each slice. Loads are no wider than the stores before them, which would stall.
+    /// The base of each slice.
     #[inline(always)]
-    fn bases(&self, place: Place, width: Width, pattern: &Pattern) -> [u64; WARP_SIZE / SLICE] {
-        let base = |slice| match width {
-            Width::Wide => *self.get(place.of_slice(slice)),
-            _ => u64::from(*self.get::<u32>(place.of_slice(slice))),
-        };
+    pub fn bases(&self, place: Place, width: Width, pattern: &Pattern) -> [u64; WARP_SIZE / SLICE] {
+        let base = |slice| self.base(place.of_slice(slice), width);
         if pattern.group == WARP_SIZE { [base(0); _] } else { [base(0), base(1), base(2), base(3)] }
+    }
+
+    /// The load is no wider than the store before it, which would stall.
+    #[inline(always)]
+    fn base(&self, place: Place, width: Width) -> u64 {
+        match width {
+            Width::Wide => *self.get(place),
+            _ => u64::from(*self.get::<u32>(place)),
+        }
+    }
+
+    /// As [`set`](Self::set), for a value of up to 32 bits.
+    #[inline(always)]
+    pub fn set_words(&mut self, held: &Held, mask: u32, words: Words) {
+        match *held {
+            Held::Lanes(place, Width::Narrow) => words.store(mask, self.get_mut(place)),
+            _ => self.set_lanes(held, mask, &words.to_array()),
+        }
+    }
+
+    /// The same for a predicate, which is to hold in the lanes of `holds`.
+    #[inline(always)]
+    pub fn set_mask(&mut self, held: &Held, mask: u32, holds: u32) {
+        match *held {
+            Held::Lanes(place, _) => {
+                let bits: &mut u32 = self.get_mut(place);
+                *bits = *bits & !mask | holds & mask;
+            }
+            Held::Bases(place, ..) => {
+                *self.get_mut(place) = if has_lane(holds, first_lane(mask)) { FULL } else { 0 };
+            }
+            Held::Constant(..) => {}
+        }
+    }
+
+    #[inline(never)]
+    fn set_lanes(&mut self, held: &Held, mask: u32, lanes: &[u32; WARP_SIZE]) {
+        self.set(held, mask, |lane| lanes[lane].into());
     }
 
     /// Sets a varying value in the lanes of `mask`, or a uniform one from the first of them.
@@ -314,14 +384,12 @@ impl Registers<'_> {
     pub fn set(&mut self, held: &Held, mask: u32, value: impl Fn(usize) -> u64) {
         match *held {
             Held::Constant(..) => {}
-            Held::Bases(place, Width::Bit, _) => {
-                *self.get_mut(place) = if value(first_lane(mask)) == 0 { 0 } else { FULL };
+            Held::Bases(_, Width::Bit, _) => {
+                self.set_mask(held, mask, if value(first_lane(mask)) == 0 { 0 } else { FULL });
             }
             Held::Bases(place, ..) => *self.get_mut(place) = value(first_lane(mask)),
-            Held::Lanes(place, Width::Bit) => {
-                let new = mask_where(|lane| value(lane) != 0);
-                let bits: &mut u32 = self.get_mut(place);
-                *bits = *bits & !mask | new & mask;
+            Held::Lanes(_, Width::Bit) => {
+                self.set_mask(held, mask, mask_where(|lane| value(lane) != 0));
             }
             Held::Lanes(place, Width::Narrow) => {
                 blend(self.get_mut(place), &per_lane(|lane| value(lane) as u32), mask);

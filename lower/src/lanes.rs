@@ -1,7 +1,6 @@
 //! Lanes and masks of them.
 
-use std::arch::x86_64::*;
-use std::ops::{BitAnd, BitOr, BitXor};
+use std::ops::{BitAnd, BitXor};
 
 pub(crate) use warplift_math::WARP_SIZE;
 
@@ -68,7 +67,7 @@ pub(crate) fn mask_where(holds: impl Fn(usize) -> bool) -> u32 {
 
 /// What a lane holds.
 pub(crate) trait Word:
-    'static + Copy + Default + BitAnd<Output = Self> + BitOr<Output = Self> + BitXor<Output = Self>
+    'static + Copy + Default + BitAnd<Output = Self> + BitXor<Output = Self>
 {
     /// For each four bits of a mask, all ones in the lanes that it has and zero in the others.
     const QUADS: &[[Self; 4]; 16];
@@ -103,22 +102,6 @@ impl Word for u64 {
     const QUADS: &[[u64; 4]; 16] = &quads(0, u64::MAX);
 }
 
-/// The bits that are set in the value of any lane of a mask.
-#[inline(always)]
-pub(crate) fn union<T: Word>(mask: u32, value: impl Fn(usize) -> T) -> T {
-    let mut bits = T::default();
-    if mask == FULL {
-        for lane in 0..WARP_SIZE {
-            bits = bits | value(lane);
-        }
-    } else {
-        for (lane, &filled) in T::filled(mask).iter().enumerate() {
-            bits = bits | value(lane) & filled;
-        }
-    }
-    bits
-}
-
 /// Copies the lanes of a mask.
 #[inline(always)]
 pub(crate) fn blend<T: Word>(old: &mut [T; WARP_SIZE], new: &[T; WARP_SIZE], mask: u32) {
@@ -128,24 +111,4 @@ pub(crate) fn blend<T: Word>(old: &mut [T; WARP_SIZE], new: &[T; WARP_SIZE], mas
         let filled = T::filled(mask);
         *old = per_lane(|lane| old[lane] ^ (old[lane] ^ new[lane]) & filled[lane]);
     }
-}
-
-/// Gives each lane the value of another, modulo the warp's size.
-#[target_feature(enable = "avx2")]
-#[inline]
-pub(crate) fn permute(values: [u32; WARP_SIZE], sources: [u32; WARP_SIZE]) -> [u32; WARP_SIZE] {
-    let [a, b, c, d]: [__m256; 4] = bytemuck::cast(values);
-    let mut slices: [__m256; 4] = bytemuck::cast(sources);
-    for slice in &mut slices {
-        let sources = _mm256_castps_si256(*slice);
-        let in_odd_slice = _mm256_castsi256_ps(_mm256_slli_epi32::<28>(sources));
-        let in_high_half = _mm256_castsi256_ps(_mm256_slli_epi32::<27>(sources));
-        let pick = |even, odd| {
-            let (even, odd) =
-                (_mm256_permutevar8x32_ps(even, sources), _mm256_permutevar8x32_ps(odd, sources));
-            _mm256_blendv_ps(even, odd, in_odd_slice)
-        };
-        *slice = _mm256_blendv_ps(pick(a, b), pick(c, d), in_high_half);
-    }
-    bytemuck::cast(slices)
 }

@@ -20,6 +20,7 @@ mod memory_map;
 mod runtime_call;
 mod warp;
 mod watch;
+mod words;
 
 pub use code::{Code, Tier};
 pub use fault::{BadAccess, Fault, FaultKind};

@@ -45,7 +45,8 @@ impl MemoryMap {
     /// # Safety
     ///
     /// The pages must stay readable and writable for as long as kernels run, even once unmapped
-    /// here, since an access may have passed its check just before.
+    /// here, since an access may have passed its check just before. The page on either side must
+    /// be readable too, for idle lanes.
     pub unsafe fn map(&self, pages: Range<u64>) {
         let _updating = self.updating.lock();
         let start =
@@ -96,13 +97,17 @@ impl MemoryMap {
     }
 
     /// Whether a kernel may read them, and also write them if it `writes`.
+    #[inline]
     pub fn allows(&self, address: u64, bytes: u64, writes: bool) -> bool {
-        let end_of_registered = || {
-            let range = *self.registered.read().range(..=address).next_back()?.1;
-            (range.is_writable || !writes).then_some(range.end)
-        };
-        let limit = self.run_around(address).map(|run| run.end).or_else(end_of_registered);
+        let end_of_run = self.run_around(address).map(|run| run.end);
+        let limit = end_of_run.or_else(|| self.end_of_registered(address, writes));
         address.checked_add(bytes).zip(limit).is_some_and(|(end, limit)| end <= limit)
+    }
+
+    #[cold]
+    fn end_of_registered(&self, address: u64, writes: bool) -> Option<u64> {
+        let range = *self.registered.read().range(..=address).next_back()?.1;
+        (range.is_writable || !writes).then_some(range.end)
     }
 
     /// Copies device memory to `buffer`, if it is all legal to touch.

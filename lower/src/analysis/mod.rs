@@ -3,9 +3,11 @@
 //! A register's shape belongs to a place, not to the register: a loop counter is uniform inside a
 //! divergent loop and varying after it, and is spread over lanes only as they leave.
 
+mod assumed;
 mod bits;
 mod cost;
 mod frontier;
+mod region;
 mod shape;
 mod transfer;
 
@@ -17,6 +19,7 @@ use warplift_ir::{BlockId, Reg};
 
 pub(crate) use bits::Bits;
 use frontier::Frontiers;
+pub(crate) use region::Region;
 pub(crate) use shape::{Affine, Pattern, Shape};
 pub(crate) use transfer::{fits_inline, result_shape, widened_sources};
 
@@ -60,7 +63,7 @@ impl Analysis {
             costs: vec![Default::default(); count],
             frontiers,
         };
-        let mut solver = Solver::new(flat, presets);
+        let mut solver = Solver::new(flat, presets, version);
         loop {
             solver.solve(&mut analysis);
             if version == Version::Converged || !analysis.find_splits(flat) {
@@ -130,6 +133,7 @@ impl Turn {
 struct Solver<'a> {
     flat: &'a Flat,
     presets: &'a [(Reg, Shape)],
+    version: Version,
     predecessors: Vec<Vec<BlockId>>,
     /// For each block, registers that may be written while lanes wait there.
     overwritten: Vec<BTreeSet<Reg>>,
@@ -139,10 +143,11 @@ struct Solver<'a> {
 }
 
 impl<'a> Solver<'a> {
-    fn new(flat: &'a Flat, presets: &'a [(Reg, Shape)]) -> Self {
+    fn new(flat: &'a Flat, presets: &'a [(Reg, Shape)], version: Version) -> Self {
         Solver {
             flat,
             presets,
+            version,
             predecessors: predecessors(&flat.blocks),
             overwritten: vec![BTreeSet::new(); flat.blocks.len()],
             pending: BTreeSet::from([Turn::of(BlockId(0))]),
@@ -204,7 +209,8 @@ impl<'a> Solver<'a> {
                 Source::Constant(bits, _) => Shape::constant(bits),
             };
             let sources: SmallVec<[Shape; 4]> = inst.sources.iter().map(shape_of).collect();
-            let result = result_shape(&inst.action, &sources, result_width(flat, inst));
+            let result =
+                result_shape(&inst.action, &sources, result_width(flat, inst), self.version);
             cost += cost::of_vector_code(flat, inst, &sources, &result);
             inst.dests.iter().for_each(|dest| self.current[dest.index()] = result.clone());
         }

@@ -35,6 +35,8 @@ pub(crate) struct Pattern {
     pub group: usize,
     /// Each lane's value less its base, sign-extended from the value's width.
     pub offsets: [i64; WARP_SIZE],
+    /// The same, truncated.
+    pub low_words: [u32; WARP_SIZE],
     pub least: i64,
     pub greatest: i64,
 }
@@ -54,7 +56,8 @@ impl Pattern {
         });
         let least = offsets.iter().fold(0, |least, &offset| offset.min(least));
         let greatest = offsets.iter().fold(0, |greatest, &offset| offset.max(greatest));
-        Arc::new(Pattern { group, offsets, least, greatest })
+        let low_words = offsets.map(|offset| offset as u32);
+        Arc::new(Pattern { group, offsets, low_words, least, greatest })
     }
 
     /// Whether the lanes of each group are equal.

@@ -6,8 +6,9 @@ use warplift_ir::{
     Space, Type,
 };
 
+use super::assumed::assumed_result;
 use super::shape::GROUPS;
-use super::{Affine, Bits, Pattern, Shape};
+use super::{Affine, Bits, Pattern, Shape, Version};
 use crate::flat::{Action, Width};
 use crate::lanes::{SLICE, WARP_SIZE};
 
@@ -15,11 +16,17 @@ use crate::lanes::{SLICE, WARP_SIZE};
 const MAX_WIDENED_SPREAD: u64 = 1 << 24;
 
 /// The shape of each of an instruction's results, the widest of which has `width`.
-pub(crate) fn result_shape(action: &Action, sources: &[Shape], width: Width) -> Shape {
+pub(crate) fn result_shape(
+    action: &Action,
+    sources: &[Shape],
+    width: Width,
+    version: Version,
+) -> Shape {
     let all_uniform = || sources.iter().all(Shape::is_uniform);
     let is_uniform = match action {
         Action::Compute(op) => {
-            if let Some(affine) = affine_result(op, sources) {
+            let assumed = || assumed_result(op, sources).filter(|_| version == Version::Converged);
+            if let Some(affine) = affine_result(op, sources).or_else(assumed) {
                 return Shape::Affine(affine);
             }
             all_uniform() || matches!(op, Compute::Compare(c) if is_unanimous(c, sources))
@@ -65,7 +72,7 @@ pub(crate) fn fits_inline(access: &Access, address: &Shape, lane_stride: u64) ->
         && (SLICE..WARP_SIZE).all(|lane| within_slice(lane) == within_slice(lane % SLICE))
 }
 
-fn is_word(ty: Type) -> bool {
+pub(super) fn is_word(ty: Type) -> bool {
     ty.is_integer() && ty.bits() >= 32
 }
 

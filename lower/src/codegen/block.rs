@@ -7,12 +7,13 @@ use warplift_ir::BlockId;
 use super::emit::{Emitter, scalar_type};
 use super::function::{Function, Mask};
 use super::guards::Pointers;
+use super::indexed::Indexed;
 use super::native::Exit;
 use super::plan::{Op, Origin, Plan, Planned, Step, ValueId};
 use crate::analysis::Shape;
 use crate::flat::{Action, Width};
 use crate::frame::{BASES_BYTES, Held, Place, Scratch, lanes_bytes};
-use crate::helpers::{Callout, Operands};
+use crate::helpers::{Callout, Index, Operands};
 use crate::lanes::{FULL, SLICE, WARP_SIZE};
 
 pub(super) struct BlockEmitter<'a, 'f> {
@@ -29,7 +30,13 @@ pub(super) struct BlockEmitter<'a, 'f> {
     refusal: Option<ir::Block>,
 }
 
-pub(super) fn emit(f: &mut Function<'_>, plan: &Plan<'_>, id: BlockId, mask: Mask) {
+/// Gives the mask of the plan's predicate, if it has one.
+pub(super) fn emit(
+    f: &mut Function<'_>,
+    plan: &Plan<'_>,
+    id: BlockId,
+    mask: Mask,
+) -> Option<Value> {
     let place = |value: &Planned| match (value.origin, value.kept) {
         (Origin::Register(reg), _) => Some(f.layout.place(reg, &value.shape)),
         // Scalars are kept only once the steps have finished with the old ones.
@@ -52,7 +59,9 @@ pub(super) fn emit(f: &mut Function<'_>, plan: &Plan<'_>, id: BlockId, mask: Mas
     plan.scalar.iter().for_each(|op| block.scalar_op(op));
     block.guard_remaining_accesses();
     plan.steps.iter().for_each(|step| block.step(step));
+    let holds = plan.predicate.map(|predicate| block.scalar(predicate, 0));
     (0..plan.values.len()).for_each(|value| block.keep_scalars(value));
+    holds
 }
 
 fn is_held_as_scalars(value: &Planned) -> bool {
@@ -194,13 +203,18 @@ impl<'f> BlockEmitter<'_, 'f> {
             }
         };
         let sources = op.sources.iter().map(&mut source).collect();
+        let index = op.index.map(|Indexed { index, is_signed, scale, .. }| Index {
+            held: source(&index),
+            is_signed,
+            scale: scale.into(),
+        });
         let mut dest = |&id: &ValueId| {
             Held::new(self.result_place(id), plan.values[id].width, &plan.values[id].shape)
         };
         let dests = op.dests.iter().map(&mut dest).collect();
         let local_stride = self.f.flat.memory.lane_stride(warplift_ir::Space::Local);
         let inst = op.inst.expect("moves are inline");
-        let operands = Operands { dests, sources, local_stride };
+        let operands = Operands { dests, sources, index, local_stride };
         match (op.action, self.f.flat.watch) {
             (Action::Probe(position), Some(watch)) => {
                 Callout::probe(watch, inst, position, operands)

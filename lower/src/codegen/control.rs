@@ -12,17 +12,20 @@ use warplift_ir::{Barrier, BarrierKind, BlockId, Reg};
 
 use super::Draft;
 use super::block;
-use super::function::{ACTIVE, Function, Mask, compile};
-use super::native::{CompileError, Exit};
+use super::emit::Emitter;
+use super::function::{ACTIVE, CHECKED, Function, Mask, compile};
+use super::native::{CompileError, Exit, Resume};
 use super::plan::{Addressing, Kept, Plan};
 use crate::analysis::{Analysis, Point, Shape, Version};
-use crate::flat::{Action, End, Flat, Inst, Loop, Source};
+use crate::flat::{Action, Block, End, Flat, Inst, Loop, Source};
 use crate::frame::{FrameLayout, Header, Place};
 use crate::helpers::events::Entry;
 use crate::lanes::FULL;
 
 const ALIVE: Place = Place::Frame(offset_of!(Header, alive) as u32);
-const BUDGET: Place = Place::Frame(offset_of!(Header, budget) as u32);
+const NEXT: Place = Place::Frame(offset_of!(Header, next) as u32);
+const RESUME: Place = Place::Frame(offset_of!(Header, resume) as u32);
+pub(super) const BUDGET: Place = Place::Frame(offset_of!(Header, budget) as u32);
 
 /// What a warp may spend on loops before it lets others run.
 pub(crate) const LOOP_BUDGET: i64 = 1 << 20;
@@ -36,7 +39,7 @@ pub(crate) fn loop_cost(kind: Loop) -> i64 {
 }
 
 /// Pays for one iteration of a loop, or goes to `tired`.
-pub(super) fn spend_budget(f: &mut Function<'_>, kind: Loop, tired: ir::Block) {
+fn spend_budget(f: &mut Function<'_>, kind: Loop, tired: ir::Block) {
     let budget = f.load(types::I64, BUDGET);
     let budget = f.b.ins().iadd_imm_s(budget, -loop_cost(kind));
     f.store(budget, BUDGET);
@@ -49,8 +52,14 @@ pub(crate) fn step(flat: &Flat, layout: &FrameLayout, id: BlockId) -> Result<Dra
     compile(flat, layout, |f| {
         let mask = Mask::Some(f.load(types::I32, ACTIVE));
         let kept = flat.liveness.at_end(id).iter().map(|&reg| Kept::spread(reg));
-        let plan =
-            Plan::new(flat, &flat.block(id).insts, &|_| Shape::Varying, kept, Addressing::Helpers);
+        let plan = Plan::new(
+            flat,
+            &flat.block(id).insts,
+            &|_| Shape::Varying,
+            kept,
+            None,
+            Addressing::Helpers,
+        );
         block::emit(f, &plan, id, mask);
         f.leave(Exit::Done, Mask::Full);
     })
@@ -75,9 +84,10 @@ pub(crate) fn whole(
         let starts = flat.block_ids().map(|_| labelled()).collect();
         let ends = flat.block_ids().map(|_| labelled()).collect();
         let probes = flat.block_ids().map(|_| None).collect();
-        let done = f.cold_exit(Exit::Done, Mask::Full);
-        let mut control = Control { f, analysis, version, starts, ends, probes, done };
-        control.entries();
+        let (done, pass) = (f.b.create_block(), f.b.create_block());
+        let mut control = Control { f, analysis, version, starts, ends, probes, done, pass };
+        let dispatch = control.entries();
+        control.fill_pass(dispatch);
         flat.block_ids().for_each(|id| control.block(id));
         control.fill_probes();
     })
@@ -92,10 +102,13 @@ struct Control<'a, 'f> {
     ends: Vec<ir::Block>,
     /// For each block, code that runs it if lanes wait there, and otherwise tries the next.
     probes: Vec<Option<ir::Block>>,
+    /// The code that parks a warp whose lanes have all exited.
     done: ir::Block,
+    /// The code that goes on from a parked warp to the next, if there is one.
+    pass: ir::Block,
 }
 
-impl Control<'_, '_> {
+impl<'f> Control<'_, 'f> {
     fn is_barrier(&self, id: BlockId) -> bool {
         self.f
             .flat
@@ -108,7 +121,13 @@ impl Control<'_, '_> {
         self.is_barrier(id) || self.analysis.may_split(id)
     }
 
-    fn entries(&mut self) {
+    /// Gives the block that takes a frame and the index of an entry, and goes there.
+    fn entries(&mut self) -> ir::Block {
+        let (dispatch, f) = (self.f.b.create_block(), &mut *self.f);
+        f.b.ins().jump(dispatch, &[f.frame.into(), f.entry.into()]);
+        f.b.switch_to_block(dispatch);
+        [f.frame, f.entry] =
+            [types::I64, types::I32].map(|ty| f.b.append_block_param(dispatch, ty));
         let mask = match self.version {
             Version::Converged => Vec::new(),
             Version::Masked => vec![self.f.load(types::I32, ACTIVE).into()],
@@ -126,6 +145,28 @@ impl Control<'_, '_> {
         let default = self.f.b.func.dfg.block_call(self.done, &[]);
         let table = self.f.b.create_jump_table(JumpTableData::new(default, &calls));
         self.f.b.ins().br_table(self.f.entry, table);
+        dispatch
+    }
+
+    fn fill_pass(&mut self, dispatch: ir::Block) {
+        self.f.b.switch_to_block(self.done);
+        self.park(Resume::EXITED);
+
+        let (f, pass) = (&mut *self.f, self.pass);
+        let (goes_on, returns) = (f.b.create_block(), f.cold_exit(Exit::Parked, Mask::Full));
+        f.b.switch_to_block(pass);
+        let next = f.load(types::I64, NEXT);
+        f.b.ins().brif(next, goes_on, &[], returns, &[]);
+        f.b.switch_to_block(goes_on);
+        let (_, offset) = f.locate(RESUME);
+        let resume = f.b.ins().load(types::I32, CHECKED, next, offset);
+        f.b.ins().jump(dispatch, &[next.into(), resume.into()]);
+    }
+
+    fn park(&mut self, resume: Resume) {
+        let resume = self.f.b.ins().iconst(types::I32, i64::from(resume.0));
+        self.f.store(resume, RESUME);
+        self.f.b.ins().jump(self.pass, &[]);
     }
 
     fn enter(&mut self, label: ir::Block) -> Mask {
@@ -163,22 +204,11 @@ impl Control<'_, '_> {
             self.f.branch_off(pauses, paused);
         }
 
+        let mut holds = None;
         if self.is_barrier(id) {
             self.barrier(id, mask);
         } else {
-            let is_awaited = |reg: Reg| {
-                let mut waiting = analysis.frontier(id).iter();
-                waiting.any(|&at| flat.liveness.at_start(at).binary_search(&reg).is_ok())
-            };
-            let kept =
-                flat.liveness.at_end(id).iter().map(|&reg| Kept::as_it_is(reg, is_awaited(reg)));
-            let shape = |reg| analysis.shape(flat, Point::Start(id), reg).as_read();
-            let addressing = match self.version {
-                Version::Converged => Addressing::Guarded,
-                Version::Masked => Addressing::GuardedUnderMask,
-            };
-            let plan = Plan::new(flat, &flat.block(id).insts, &shape, kept, addressing);
-            block::emit(self.f, &plan, id, mask);
+            holds = block::emit(self.f, &self.plan(id), id, mask);
             if self.has_end_entry(id) {
                 self.jump(self.ends[id.index()], mask);
             }
@@ -186,7 +216,30 @@ impl Control<'_, '_> {
         if self.has_end_entry(id) {
             mask = self.enter(self.ends[id.index()]);
         }
-        self.end(id, mask);
+        self.end(id, mask, holds);
+    }
+
+    fn plan(&self, id: BlockId) -> Plan<'f> {
+        let (flat, analysis) = (self.f.flat, self.analysis);
+        let is_live =
+            |reg: Reg, at: BlockId| flat.liveness.at_start(at).binary_search(&reg).is_ok();
+        let is_awaited = |reg| analysis.frontier(id).iter().any(|&at| is_live(reg, at));
+        let Block { insts, end, .. } = flat.block(id);
+        // A branch that no warp can enter takes its predicate as it is made.
+        let predicate = end.predicate().filter(|_| !self.has_end_entry(id));
+        let is_spent = |reg| {
+            predicate == Some(reg)
+                && analysis.shape(flat, Point::End(id), reg).is_uniform()
+                && !end.successors().any(|next| is_live(reg, next))
+        };
+        let kept = flat.liveness.at_end(id).iter().filter(|&&reg| !is_spent(reg));
+        let kept = kept.map(|&reg| Kept::as_it_is(reg, is_awaited(reg)));
+        let shape = |reg| analysis.shape(flat, Point::Start(id), reg).as_read();
+        let addressing = match self.version {
+            Version::Converged => Addressing::Guarded,
+            Version::Masked => Addressing::GuardedUnderMask,
+        };
+        Plan::new(flat, insts, &shape, kept, predicate, addressing)
     }
 
     fn barrier(&mut self, id: BlockId, mask: Mask) {
@@ -201,10 +254,14 @@ impl Control<'_, '_> {
             action,
             Action::Barrier(Barrier { kind: BarrierKind::Sync, has_count: false, .. })
         ) && matches!(sources[0], Source::Constant(0, _));
-        self.f.leave(if is_plain { Exit::Synced(id) } else { Exit::Barrier(id) }, mask);
+        if !is_plain {
+            return self.f.leave(Exit::Barrier(id), mask);
+        }
+        self.f.keep_mask(mask);
+        self.park(Resume::after(id));
     }
 
-    fn end(&mut self, id: BlockId, mask: Mask) {
+    fn end(&mut self, id: BlockId, mask: Mask, holds: Option<Value>) {
         let (predicate, taken, otherwise) = match self.f.flat.block(id).end {
             End::Jump(next) => return self.follow(id, next, mask),
             End::Fault(..) => return self.f.leave(Exit::Fault(id), mask),
@@ -212,7 +269,8 @@ impl Control<'_, '_> {
             End::Branch { predicate, taken, otherwise } => (predicate, taken, otherwise),
         };
         let shape = self.analysis.shape(self.f.flat, Point::End(id), predicate);
-        let holds = self.f.load(types::I32, self.f.layout.place(predicate, shape));
+        let place = self.f.layout.place(predicate, shape);
+        let holds = holds.unwrap_or_else(|| self.f.load(types::I32, place));
         match mask {
             Mask::Some(mask) if self.analysis.may_split(id) => {
                 let to_taken = self.f.b.ins().band(mask, holds);
@@ -221,7 +279,8 @@ impl Control<'_, '_> {
             }
             _ => {
                 let taken_edge = self.f.b.create_block();
-                self.f.branch_off(holds, taken_edge);
+                let any = Emitter { b: &mut self.f.b, is_vector: false }.truth(holds);
+                self.f.branch_off(any, taken_edge);
                 self.follow(id, otherwise, mask);
                 self.f.b.switch_to_block(taken_edge);
                 if *shape == Shape::Varying {
@@ -242,7 +301,7 @@ impl Control<'_, '_> {
                 let probe = self.probe(Some(earliest));
                 self.f.b.ins().jump(probe, &[]);
             }
-            _ => self.f.leave(Exit::Done, Mask::Full),
+            _ => self.park(Resume::EXITED),
         }
     }
 
@@ -304,7 +363,7 @@ impl Control<'_, '_> {
                 .then_some(Kept::spread(reg))
         };
         let kept: Vec<Kept> = regs.iter().zip(shapes).filter_map(spreads).collect();
-        (!kept.is_empty()).then(|| Plan::new(flat, &[], &before, kept, Addressing::Helpers))
+        (!kept.is_empty()).then(|| Plan::new(flat, &[], &before, kept, None, Addressing::Helpers))
     }
 
     fn retire(&mut self, lanes: Value) {

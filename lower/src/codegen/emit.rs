@@ -266,10 +266,20 @@ impl Emitter<'_, '_> {
         }
     }
 
+    /// A value that is zero when a scalar predicate is: the comparison itself, if one made it.
+    pub fn truth(&self, predicate: Value) -> Value {
+        let dfg = &self.b.func.dfg;
+        match dfg.value_def(predicate).inst().map(|inst| dfg.insts[inst]) {
+            Some(ir::InstructionData::Unary { opcode: ir::Opcode::Bmask, arg }) => arg,
+            _ => predicate,
+        }
+    }
+
     pub fn select(&mut self, predicate: Lanes, x: Lanes, y: Lanes) -> Lanes {
         let (x, y) = (self.int(x), self.int(y));
         if !self.is_vector {
-            return self.zip([predicate, x, y], |b, [p, x, y]| b.ins().select(p, x, y));
+            let holds = self.truth(predicate.parts[0]);
+            return self.zip([x, y], |b, [x, y]| b.ins().select(holds, x, y));
         }
         let predicate = match self.width(x) {
             Width::Wide => self.join(predicate, predicate),

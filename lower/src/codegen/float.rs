@@ -8,7 +8,7 @@ use warplift_ir::{
 
 use super::compute::Arg;
 use super::emit::{Emitter, Lanes};
-use super::flush;
+use super::{flush, integer};
 use crate::flat::Width;
 
 /// In `f64`, the integers from here to twice this are exactly the patterns of the low 52 bits.
@@ -136,7 +136,9 @@ pub(super) fn converts(c: Conversion) -> bool {
         (Type::F32, Type::S32 | Type::U32 | Type::F64, _) => {
             is_plain && c.rounding == Rounding::Nearest
         }
-        (Type::F64, Type::S32 | Type::U32 | Type::F32, _) | (Type::S32, Type::F32, _) => is_plain,
+        (Type::F32, Type::S8 | Type::U8 | Type::S16 | Type::U16, _) => is_plain,
+        (Type::F64, Type::S32 | Type::U32 | Type::F32, _) => is_plain,
+        (Type::S32 | Type::U32, Type::F32, _) => is_plain,
         _ => false,
     }
 }
@@ -152,16 +154,20 @@ pub(super) fn convert(e: &mut Emitter<'_, '_>, c: Conversion, arg: Arg) -> Lanes
             e.smin(positive, one)
         }
         (to, from) if to == from => round(e, c.rounding, x),
-        (Type::S32, _) => {
+        (Type::S32 | Type::U32, _) => {
             let whole =
                 if c.rounding == Rounding::Zero { e.float(x) } else { round(e, c.rounding, x) };
-            e.zip([whole], |b, [x]| b.ins().fcvt_to_sint_sat(single.as_int(), x))
+            e.zip([whole], |b, [x]| match c.to {
+                Type::S32 => b.ins().fcvt_to_sint_sat(single.as_int(), x),
+                _ => b.ins().fcvt_to_uint_sat(single.as_int(), x),
+            })
         }
-        (Type::F32, Type::S32 | Type::U32) => {
+        (Type::F32, from) if from.is_integer() => {
+            let x = integer::extend(e, x, from);
             let x = e.int(x);
-            e.zip([x], |b, [x]| match c.from {
-                Type::S32 => b.ins().fcvt_from_sint(single, x),
-                _ => b.ins().fcvt_from_uint(single, x),
+            e.zip([x], |b, [x]| match from {
+                Type::U32 => b.ins().fcvt_from_uint(single, x),
+                _ => b.ins().fcvt_from_sint(single, x),
             })
         }
         (Type::F32, _) => demote(e, x),

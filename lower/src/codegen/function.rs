@@ -19,6 +19,8 @@ pub(super) const CHECKED: MemFlagsData = MemFlagsData::new().with_notrap();
 
 pub(super) const ACTIVE: Place = Place::Frame(std::mem::offset_of!(Header, active) as u32);
 
+const FIRST_THREAD: Place = Place::Frame(std::mem::offset_of!(Header, first_thread) as u32);
+
 /// The lanes that are running.
 #[derive(Clone, Copy)]
 pub(super) enum Mask {
@@ -33,7 +35,7 @@ pub(super) struct Function<'a> {
     pub layout: &'a FrameLayout,
     /// The index of the entry at which the function was called.
     pub entry: Value,
-    frame: Value,
+    pub frame: Value,
     scratch: Value,
     context: Value,
     helper_signature: ir::SigRef,
@@ -42,6 +44,8 @@ pub(super) struct Function<'a> {
     referenced: Vec<Box<dyn Any + Send + Sync>>,
     /// Blocks that return, to be filled in at the end.
     exits: Vec<(ir::Block, Exit, Mask)>,
+    /// The one block that does return, which takes the exit.
+    epilogue: ir::Block,
 }
 
 /// Compiles the function that `fill` writes, starting in its entry block.
@@ -60,14 +64,15 @@ pub(super) fn compile(
     let &[frame, scratch, context, entry] = b.block_params(start) else { unreachable!() };
 
     let mut helper = Signature::new(CallConv::SystemV);
-    helper.params.extend([types::I64, types::I64, types::I32].map(AbiParam::new));
+    helper.params.extend([types::I64, types::I64, types::I32, types::I64].map(AbiParam::new));
     helper.returns.push(AbiParam::new(types::I32));
     let helper_signature = b.import_signature(helper);
     let mut gentle = Signature::new(CallConv::PreserveAll);
     gentle.params.push(AbiParam::new(types::I64));
     let gentle_signature = b.import_signature(gentle);
 
-    let (referenced, exits) = (Vec::new(), Vec::new());
+    let (referenced, exits, epilogue) = (Vec::new(), Vec::new(), b.create_block());
+    let exit = b.append_block_param(epilogue, types::I64);
     let mut f = Function {
         b,
         flat,
@@ -80,13 +85,20 @@ pub(super) fn compile(
         gentle_signature,
         referenced,
         exits,
+        epilogue,
     };
     fill(&mut f);
     for (block, exit, mask) in std::mem::take(&mut f.exits) {
         f.b.switch_to_block(block);
         f.leave(exit, mask);
     }
+    f.b.switch_to_block(epilogue);
+    let first_thread = f.load(types::I32, FIRST_THREAD);
     let Function { mut b, referenced, .. } = f;
+    let first_thread = b.ins().uextend(types::I64, first_thread);
+    let first_thread = b.ins().ishl_imm_u(first_thread, 32);
+    let result = b.ins().bor(first_thread, exit);
+    b.ins().return_(&[result]);
     b.seal_all_blocks();
     b.finalize(isa.frontend_config());
     Ok(Draft { function, referenced })
@@ -124,9 +136,18 @@ impl Function<'_> {
         self.b.ins().load(types::I64, CHECKED, entry, 0)
     }
 
-    /// Adds a constant. With the optimiser off, nothing else would leave out a zero.
+    /// Adds a constant. With the optimiser off, nothing else would fold it.
     pub fn add_constant(&mut self, value: Value, addend: i64) -> Value {
-        if addend == 0 { value } else { self.b.ins().iadd_imm_s(value, addend) }
+        let dfg = &self.b.func.dfg;
+        let ty = dfg.value_type(value);
+        match dfg.value_def(value).inst().map(|inst| dfg.insts[inst]) {
+            _ if addend == 0 => value,
+            Some(ir::InstructionData::UnaryImm { imm, .. }) => {
+                let sum = imm.bits().wrapping_add(addend).cast_unsigned();
+                self.b.ins().iconst(ty, (sum & u64::MAX >> (64 - ty.bits())).cast_signed())
+            }
+            _ => self.b.ins().iadd_imm_s(value, addend),
+        }
     }
 
     pub fn mask_value(&mut self, mask: Mask) -> Value {
@@ -148,19 +169,24 @@ impl Function<'_> {
         let data = std::ptr::from_ref(&*callout.data).cast::<u8>();
         self.referenced.push(callout.data);
         let entry = self.b.ins().iconst(types::I64, callout.entry as i64);
-        let args =
-            [self.b.ins().iconst(types::I64, data as i64), self.context, self.mask_value(mask)];
+        let data = self.b.ins().iconst(types::I64, data as i64);
+        let args = [data, self.context, self.mask_value(mask), self.frame];
         let call = self.b.ins().call_indirect(self.helper_signature, entry, &args);
         self.b.inst_results(call)[0]
     }
 
     /// Returns from the function.
     pub fn leave(&mut self, exit: Exit, mask: Mask) {
+        self.keep_mask(mask);
+        let code = self.b.ins().iconst(types::I64, i64::from(exit.encode()));
+        self.b.ins().jump(self.epilogue, &[code.into()]);
+    }
+
+    /// Notes the running lanes for when the warp resumes.
+    pub fn keep_mask(&mut self, mask: Mask) {
         if let Mask::Some(mask) = mask {
             self.store(mask, ACTIVE);
         }
-        let code = self.b.ins().iconst(types::I32, i64::from(exit.encode()));
-        self.b.ins().return_(&[code]);
     }
 
     /// A block, out of the way, that returns.

@@ -1,7 +1,7 @@
 //! Checks a block's inline accesses before any of them has an effect.
 //!
-//! All the accesses through one affine address share one check of the span that they cover, idle
-//! lanes included. If it fails, the block is refused, and helpers check the active lanes singly.
+//! All the accesses through one affine address share one check of the span that they cover, mostly
+//! with idle lanes included. If it fails, the block is refused, and helpers check the active lanes singly.
 
 use std::mem::offset_of;
 
@@ -12,11 +12,13 @@ use smallvec::SmallVec;
 use warplift_ir::{Access, Space};
 
 use super::block::BlockEmitter;
-use super::emit::Lanes;
+use super::function::{CHECKED, Mask};
 use super::plan::{Plan, ValueId};
 use super::prefetch;
-use crate::analysis::{Affine, Bits};
+use crate::PAGE_BYTES;
+use crate::analysis::{Affine, Bits, Pattern};
 use crate::frame::{Header, Window, window_index};
+use crate::lanes::WARP_SIZE;
 
 /// The accesses made through one address.
 struct Span {
@@ -25,6 +27,8 @@ struct Span {
     end: i64,
     /// Each distinct size, with the remainder of an access's offset by it.
     alignments: SmallVec<[(u32, i64); 2]>,
+    /// Whether a store writes back what idle lanes' cells held.
+    blends: bool,
 }
 
 /// Host addresses that have been checked.
@@ -46,8 +50,10 @@ impl Pointers {
     pub fn new(plan: &Plan<'_>) -> Pointers {
         let mut spans = FxHashMap::default();
         for (op, access @ Access { offset, .. }) in plan.accesses() {
-            let empty = Span { first: offset, end: offset, alignments: SmallVec::new() };
+            let empty =
+                Span { first: offset, end: offset, alignments: SmallVec::new(), blends: false };
             let span = spans.entry((op.sources[0], access.space)).or_insert(empty);
+            span.blends |= plan.can_blend(op);
             span.first = span.first.min(offset);
             span.end = span.end.max(offset + i64::from(access.bytes()));
             let alignment = (access.bytes(), offset.rem_euclid(access.bytes().into()));
@@ -77,11 +83,13 @@ impl BlockEmitter<'_, '_> {
         let row_bytes =
             affine.pattern.greatest - affine.pattern.least + i64::from(span.alignments[0].0);
         let check = |leader| {
-            let base = Lanes::scalar(self.scalar(address, leader));
-            let base = self.emitter(false).int(base).parts()[0];
+            let base = self.integer(address, leader);
             self.guard_alignment(affine, base, &span);
             let first = self.f.add_constant(base, bias);
             match window_index(space) {
+                Some(window) if let Some(mask) = self.active_lanes_to_check(affine, &span) => {
+                    self.guard_active_lanes(window, mask, &affine.pattern, base, &span)
+                }
                 Some(window) => {
                     let bits = affine.bits.add(Bits::constant(bias.cast_unsigned()));
                     self.guard_in_window(space, window, first, bits, length)
@@ -106,6 +114,50 @@ impl BlockEmitter<'_, '_> {
                 self.refuse_if(excess);
             }
         }
+    }
+
+    /// Idle lanes of a sparse row often lie far outside a window. They may read there, since all
+    /// of the arena is readable.
+    fn active_lanes_to_check(&self, affine: &Affine, span: &Span) -> Option<Value> {
+        let Mask::Some(mask) = self.mask else { return None };
+        let pattern = &affine.pattern;
+        let is_rising = pattern.group == WARP_SIZE && pattern.offsets.is_sorted();
+        let is_near = (1..=PAGE_BYTES / 2).contains(&pattern.spread());
+        (is_rising && is_near && !span.blends).then_some(mask)
+    }
+
+    fn guard_active_lanes(
+        &mut self,
+        window: usize,
+        mask: Value,
+        pattern: &Pattern,
+        base: Value,
+        span: &Span,
+    ) -> Value {
+        let fields = offset_of!(Header, windows) + window * size_of::<Window>();
+        let (size, start) = (
+            self.field(fields + offset_of!(Window, size)),
+            self.field(fields + offset_of!(Window, base)),
+        );
+        let first = self.f.add_constant(base, span.first);
+        let first = self.f.b.ins().sextend(types::I64, first);
+
+        let (offsets, b) = (self.f.table(pattern.offsets.to_vec()), &mut self.f.b);
+        let (lowest, above) = (b.ins().ctz(mask), b.ins().clz(mask));
+        let highest = b.ins().bxor_imm_u(above, WARP_SIZE as i64 - 1);
+        let [low, high] = [lowest, highest].map(|lane| {
+            let lane = b.ins().uextend(types::I64, lane);
+            let entry = b.ins().ishl_imm_u(lane, 3);
+            let entry = b.ins().iadd(offsets, entry);
+            let offset = b.ins().load(types::I64, CHECKED, entry, 0);
+            b.ins().iadd(first, offset)
+        });
+        let end = b.ins().iadd_imm_s(high, span.end - span.first);
+        let room = b.ins().isub(size, end);
+        let margins = b.ins().bor(low, room);
+        let is_outside = b.ins().icmp_imm_s(IntCC::SignedLessThan, margins, 0);
+        self.refuse_if(is_outside);
+        self.f.b.ins().iadd(start, first)
     }
 
     fn guard_in_window(

@@ -78,7 +78,7 @@ pub(super) fn lower(e: &mut Emitter<'_, '_>, op: IntOp, ty: Type, args: &[Arg]) 
 }
 
 /// Fills 32 bits with a narrower value's sign.
-fn extend(e: &mut Emitter<'_, '_>, x: Lanes, ty: Type) -> Lanes {
+pub(super) fn extend(e: &mut Emitter<'_, '_>, x: Lanes, ty: Type) -> Lanes {
     let spare = if ty.is_signed() { 32u32.saturating_sub(ty.bits()) } else { 0 };
     let raised = e.shift_by(Direction::Left, x, spare);
     e.shift_by(Direction::RightSigned, raised, spare)

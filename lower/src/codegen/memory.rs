@@ -38,8 +38,49 @@ fn are_spaced(offsets: &[i32], stride: u32) -> bool {
 }
 
 /// Whether each lane moves four words, which are cheaper to transpose than to move singly.
-fn is_transposed(access: Access, at: &Addresses) -> bool {
-    (access.ty.bytes(), access.count) == (4, 4) && !are_spaced(&at.offsets[..4], 0)
+fn is_quad(access: Access) -> bool {
+    (access.ty.bytes(), access.count) == (4, 4)
+}
+
+/// Four consecutive words for each lane of a slice.
+#[derive(Clone, Copy)]
+pub(super) enum Quads {
+    /// The same four for each half of the slice.
+    Alike(Lanes),
+    Transposed([[Value; 4]; 2]),
+}
+
+impl Quads {
+    pub fn load(e: &mut Emitter<'_, '_>, at: &Addresses) -> Quads {
+        let mut rows: SmallVec<[Value; SLICE]> = SmallVec::new();
+        for (lane, &offset) in at.offsets.iter().enumerate() {
+            let repeated = at.offsets[..lane].iter().position(|&earlier| earlier == offset);
+            let fresh = || e.b.ins().load(types::I32X4, CHECKED, at.pointer, offset);
+            rows.push(repeated.map_or_else(fresh, |earlier| rows[earlier]));
+        }
+        if at.offsets.chunks(4).all(|half| are_spaced(half, 0)) {
+            return Quads::Alike(Lanes::from_fn(2, |half| rows[4 * half]));
+        }
+        let halves = rows.as_chunks().0;
+        let low = transpose(e, halves[0]);
+        Quads::Transposed([low, if halves[0] == halves[1] { low } else { transpose(e, halves[1]) }])
+    }
+
+    pub fn element(self, e: &mut Emitter<'_, '_>, index: usize) -> Lanes {
+        match self {
+            Quads::Alike(rows) => e.zip([rows], |b, [row]| {
+                Emitter { b, is_vector: true }.pick(row, row, [index as u8; 4])
+            }),
+            Quads::Transposed(halves) => Lanes::from_fn(2, |half| halves[half][index]),
+        }
+    }
+}
+
+impl Addresses {
+    /// Whether each four lanes' words are one vector.
+    pub fn are_dense_words(&self) -> bool {
+        self.offsets.chunks(4).all(|half| are_spaced(half, 4))
+    }
 }
 
 fn transpose(e: &mut Emitter<'_, '_>, [a, b, c, d]: [Value; 4]) -> [Value; 4] {
@@ -52,10 +93,8 @@ fn transpose(e: &mut Emitter<'_, '_>, [a, b, c, d]: [Value; 4]) -> [Value; 4] {
 
 pub(super) fn load_scalar(e: &mut Emitter<'_, '_>, ty: Type, pointer: Value, offset: i32) -> Value {
     match ty.bytes() {
-        4 | 8 if ty.is_float() && !e.is_vector => {
-            let float = e.float_type(Width::of(ty));
-            e.b.ins().load(float, CHECKED, pointer, offset)
-        }
+        4 if ty.is_float() => e.b.ins().load(types::F32, CHECKED, pointer, offset),
+        8 if ty.is_float() => e.b.ins().load(types::F64, CHECKED, pointer, offset),
         1 => e.b.ins().uload8(types::I32, CHECKED, pointer, offset),
         2 => e.b.ins().uload16(types::I32, CHECKED, pointer, offset),
         _ => e.b.ins().load(scalar_type(Width::of(ty)), CHECKED, pointer, offset),
@@ -68,14 +107,9 @@ pub(super) fn load(
     access: Access,
     at: &Addresses,
 ) -> SmallVec<[Lanes; 4]> {
-    if is_transposed(access, at) {
-        let quads = [0, 4].map(|first| {
-            let mut row =
-                |lane| e.b.ins().load(types::I32X4, CHECKED, at.pointer, at.offsets[lane]);
-            let rows = [first, first + 1, first + 2, first + 3].map(&mut row);
-            transpose(e, rows)
-        });
-        return (0..4).map(|element| Lanes::from_fn(2, |quad| quads[quad][element])).collect();
+    if is_quad(access) {
+        let quads = Quads::load(e, at);
+        return (0..4).map(|index| quads.element(e, index)).collect();
     }
     let width = Width::of(access.ty);
     let element = |element| {
@@ -92,7 +126,12 @@ pub(super) fn load(
     (0..access.count.into()).map(element).collect()
 }
 
-fn load_vector(e: &mut Emitter<'_, '_>, ty: Type, pointer: Value, offsets: &[i32]) -> Value {
+pub(super) fn load_vector(
+    e: &mut Emitter<'_, '_>,
+    ty: Type,
+    pointer: Value,
+    offsets: &[i32],
+) -> Value {
     let vector: ir::Type = vector_type(Width::of(ty));
     if are_spaced(offsets, ty.bytes()) {
         return match ty.bytes() {
@@ -107,18 +146,28 @@ fn load_vector(e: &mut Emitter<'_, '_>, ty: Type, pointer: Value, offsets: &[i32
             _ => e.b.ins().load(vector, CHECKED, pointer, offsets[0]),
         };
     }
+    // As floats, they go straight to vector registers.
+    let ty = match ty.bytes() {
+        4 => Type::F32,
+        8 => Type::F64,
+        _ => ty,
+    };
     let first = load_scalar(e, ty, pointer, offsets[0]);
-    let mut lanes = e.b.ins().splat(vector, first);
+    let shape = if ty.bytes() >= 4 { e.float_type(Width::of(ty)) } else { vector };
+    let mut lanes = match offsets[1..].contains(&offsets[0]) {
+        true => e.b.ins().splat(shape, first),
+        false => e.b.ins().scalar_to_vector(shape, first),
+    };
     for (lane, &offset) in offsets.iter().enumerate().filter(|(_, offset)| **offset != offsets[0]) {
         let value = load_scalar(e, ty, pointer, offset);
         lanes = e.b.ins().insertlane(lanes, value, lane as u8);
     }
-    lanes
+    e.cast(lanes, vector)
 }
 
 /// Stores each element of a slice. Where lanes collide, the highest wins.
 pub(super) fn store(e: &mut Emitter<'_, '_>, access: Access, at: &Addresses, elements: &[Lanes]) {
-    if is_transposed(access, at) {
+    if is_quad(access) && !are_spaced(&at.offsets[..4], 0) {
         for (quad, offsets) in at.offsets.chunks(4).enumerate() {
             let rows = transpose(e, [0, 1, 2, 3].map(|element| elements[element].parts()[quad]));
             for (row, &offset) in rows.into_iter().zip(offsets) {

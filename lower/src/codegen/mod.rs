@@ -5,7 +5,9 @@
 //! `slices`, `guards`, `memory`). An instruction has one lowering (`integer`, `float`), written against an
 //! `emit`ter that serves scalars and vectors alike.
 
+mod assumptions;
 mod block;
+mod comparison;
 mod compute;
 mod control;
 mod draft;
@@ -15,7 +17,9 @@ mod flush;
 mod function;
 mod guards;
 mod half;
+mod indexed;
 mod integer;
+mod latency;
 mod memory;
 mod native;
 mod plan;
@@ -27,5 +31,5 @@ mod solo;
 pub(crate) use compute::is_inline;
 pub(crate) use control::{LOOP_BUDGET, loop_cost, step, whole};
 pub(crate) use draft::Draft;
-pub(crate) use native::{CompileError, Entry, Exit, Native};
-pub(crate) use solo::{Solo, solo};
+pub(crate) use native::{CompileError, Entry, Exit, Native, Resume};
+pub(crate) use solo::{Solo, SoloStop, solo};

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::mem::ManuallyDrop;
 use std::sync::LazyLock;
 
+use bytemuck::{Pod, Zeroable};
 use cranelift_codegen::ir::{AbiParam, Function, Signature, types};
 use cranelift_codegen::isa::{CallConv, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
@@ -26,10 +27,10 @@ pub(super) fn refused(error: impl std::fmt::Debug) -> CompileError {
 /// Why generated code returned. The lanes that were running are in the frame's header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Exit {
-    /// Every lane has exited, or a step has run.
+    /// A step or a solo region has run.
     Done,
-    /// With every lane at a block that is a `__syncthreads()`.
-    Synced(BlockId),
+    /// Every lane has exited or is at a `__syncthreads()`, as the header's `resume` says.
+    Parked,
     /// With every lane at a block that is any other barrier.
     Barrier(BlockId),
     /// At the end of a block whose branch divides a converged warp.
@@ -58,7 +59,7 @@ impl Exit {
             Exit::Refused(block) => (4, block),
             Exit::Fault(block) => (5, block),
             Exit::Sparse(block) => (6, block),
-            Exit::Synced(block) => (7, block),
+            Exit::Parked => (7, BlockId(0)),
             Exit::Paused(block) => (8, block),
         };
         block.0 << Self::TAG_BITS | tag
@@ -69,7 +70,7 @@ impl Exit {
         let block = BlockId(code >> Self::TAG_BITS);
         match code % (1 << Self::TAG_BITS) {
             0 => Exit::Done,
-            7 => Exit::Synced(block),
+            7 => Exit::Parked,
             tag => Self::decode_rare(tag, block),
         }
     }
@@ -90,22 +91,42 @@ impl Exit {
     }
 }
 
-/// A point's position in a function's table of entries.
-#[inline(always)]
-pub(super) fn entry_index(point: Point) -> u32 {
-    match point {
-        Point::Start(block) => 2 * block.0,
-        Point::End(block) => 2 * block.0 + 1,
+/// A position in a function's table of entries.
+#[derive(Clone, Copy, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub(crate) struct Resume(pub(super) u32);
+
+impl Resume {
+    /// Past the table's end, where a warp only parks again.
+    pub const EXITED: Resume = Resume(u32::MAX);
+
+    #[inline(always)]
+    pub fn at(point: Point) -> Resume {
+        match point {
+            Point::Start(block) => Resume(2 * block.0),
+            Point::End(block) => Resume::after(block),
+        }
+    }
+
+    #[inline(always)]
+    pub fn after(block: BlockId) -> Resume {
+        Resume(2 * block.0 + 1)
+    }
+
+    #[inline(always)]
+    pub fn block(self) -> Option<BlockId> {
+        (self != Resume::EXITED).then_some(BlockId(self.0 / 2))
     }
 }
 
-type Address = unsafe extern "C" fn(*mut u8, *mut u8, *mut Context<'_>, u32) -> u32;
+type Address = unsafe extern "C" fn(*mut u8, *mut u8, *mut Context<'_>, Resume) -> u64;
 
-/// The signature of generated code: frame, scratch, context and entry index, giving an exit.
+/// The signature of generated code: frame, scratch, context and entry index, giving an exit below
+/// the first thread of the warp that made it.
 pub(super) fn signature() -> Signature {
     let mut signature = Signature::new(CallConv::SystemV);
     signature.params.extend([types::I64, types::I64, types::I64, types::I32].map(AbiParam::new));
-    signature.returns.push(AbiParam::new(types::I32));
+    signature.returns.push(AbiParam::new(types::I64));
     signature
 }
 
@@ -169,12 +190,31 @@ impl Entry {
     /// # Safety
     ///
     /// The code must not have been dropped. The context's frame must have the layout that it was
-    /// compiled for, and a header bound to the context's memory map.
+    /// compiled for, and a header bound to the context's memory map. So must any that it links to.
     #[inline(always)]
     pub(crate) unsafe fn run(self, cx: &mut Context<'_>, point: Point) -> Exit {
+        // SAFETY: the caller's promise.
+        unsafe { self.resume(cx, Resume::at(point)).0 }
+    }
+
+    /// Also gives the first thread of the last warp that ran.
+    ///
+    /// # Safety
+    ///
+    /// As for [`run`](Self::run).
+    #[inline(always)]
+    pub(crate) unsafe fn resume(self, cx: &mut Context<'_>, at: Resume) -> (Exit, u32) {
         let (frame, scratch) = (cx.registers.frame.as_mut_ptr(), cx.registers.scratch.as_mut_ptr());
-        // SAFETY: the code keeps to that frame, the scratch memory and checked device addresses.
-        Exit::decode(unsafe { self.0(frame, scratch, cx, entry_index(point)) })
+        // SAFETY: the code keeps to those frames, the scratch memory and checked device addresses.
+        let code = unsafe { self.0(frame, scratch, cx, at) };
+        (Exit::decode(code as u32), (code >> 32) as u32)
+    }
+}
+
+impl PartialEq for Entry {
+    #[inline(always)]
+    fn eq(&self, other: &Entry) -> bool {
+        std::ptr::fn_addr_eq(self.0, other.0)
     }
 }
 

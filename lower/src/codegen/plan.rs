@@ -7,10 +7,11 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use warplift_ir::{Access, Compute, Reg, Scope, Space};
 
+use super::comparison::tabled_comparison;
 use super::compute::is_inline;
 use super::flush::gives_flushed;
-use super::scalar::tabled_comparison;
-use crate::analysis::{Shape, fits_inline, result_shape, result_width};
+use super::indexed::Indexed;
+use crate::analysis::{Shape, Version, fits_inline, result_shape, result_width};
 use crate::flat::{Action, Flat, Inst, Source, Width, may_alias};
 
 /// An index into [`Plan::values`]. Unlike a register, a value is assigned once.
@@ -24,6 +25,7 @@ pub(super) struct Planned {
     pub escapes: bool,
     /// Whether it is the result of `.ftz` arithmetic.
     pub is_flushed: bool,
+    pub indexed: Option<Indexed>,
     /// The register in which it outlives the block.
     pub kept: Option<Kept>,
 }
@@ -75,9 +77,15 @@ pub(super) struct Op<'a> {
     pub inst: Option<&'a Inst>,
     pub sources: SmallVec<[ValueId; 4]>,
     pub dests: SmallVec<[ValueId; 4]>,
+    /// What a helper is to add to the address in the first source.
+    pub index: Option<Indexed>,
 }
 
-impl Op<'_> {
+impl<'a> Op<'a> {
+    fn new(action: Action, inst: Option<&'a Inst>, sources: SmallVec<[ValueId; 4]>) -> Op<'a> {
+        Op { action, inst, sources, dests: SmallVec::new(), index: None }
+    }
+
     pub fn access(&self) -> Option<Access> {
         match self.action {
             Action::Load(access) | Action::Store(access) => Some(access),
@@ -97,6 +105,8 @@ pub(super) struct Plan<'a> {
     pub values: Vec<Planned>,
     pub scalar: Vec<Op<'a>>,
     pub steps: Vec<Step<'a>>,
+    /// A value that is wanted in a machine register when the block ends.
+    pub predicate: Option<ValueId>,
 }
 
 impl<'a> Plan<'a> {
@@ -105,9 +115,11 @@ impl<'a> Plan<'a> {
         insts: &'a [Inst],
         shape_at_start: &dyn Fn(Reg) -> Shape,
         kept: impl IntoIterator<Item = Kept>,
+        predicate: Option<Reg>,
         addressing: Addressing,
     ) -> Plan<'a> {
-        let plan = Plan { values: Vec::new(), scalar: Vec::new(), steps: Vec::new() };
+        let plan =
+            Plan { values: Vec::new(), scalar: Vec::new(), steps: Vec::new(), predicate: None };
         let current = FxHashMap::default();
         let mut planner = Planner { flat, shape_at_start, addressing, current, plan };
         for (position, inst) in (0..).zip(insts) {
@@ -117,6 +129,10 @@ impl<'a> Plan<'a> {
             planner.instruction(inst);
         }
         kept.into_iter().for_each(|kept| planner.keep(kept));
+        if let Some(predicate) = predicate.map(|reg| planner.value_of(reg.into())) {
+            planner.plan.values[predicate].escapes = true;
+            planner.plan.predicate = Some(predicate);
+        }
         planner.plan
     }
 
@@ -162,8 +178,8 @@ enum Way {
 
 impl<'a> Planner<'a, '_> {
     fn add(&mut self, width: Width, shape: Shape, origin: Origin) -> ValueId {
-        let (escapes, is_flushed) = (false, false);
-        self.plan.values.push(Planned { width, shape, origin, escapes, is_flushed, kept: None });
+        let (escapes, is_flushed, indexed, kept) = Default::default();
+        self.plan.values.push(Planned { width, shape, origin, escapes, is_flushed, indexed, kept });
         self.plan.values.len() - 1
     }
 
@@ -183,8 +199,7 @@ impl<'a> Planner<'a, '_> {
 
     fn probe(&mut self, position: u32, inst: &'a Inst) {
         let sources = inst.sources.iter().map(|&source| self.value_of(source)).collect();
-        let (action, dests) = (Action::Probe(position), SmallVec::new());
-        self.place(Op { action, inst: Some(inst), sources, dests }, &[], Shape::Varying, &[]);
+        self.place(Op::new(Action::Probe(position), Some(inst), sources), &[], Shape::Varying, &[]);
     }
 
     fn instruction(&mut self, inst: &'a Inst) {
@@ -199,12 +214,14 @@ impl<'a> Planner<'a, '_> {
             inst.sources.iter().map(|&s| self.value_of(s)).collect();
         let shapes: SmallVec<[Shape; 4]> =
             sources.iter().map(|&value| self.plan.values[value].shape.clone()).collect();
+        let shape_in =
+            |version| result_shape(&inst.action, &shapes, result_width(self.flat, inst), version);
         let shape = match (inst.action, self.addressing) {
             (Action::Load(_), Addressing::Helpers) => Shape::Varying,
-            _ => result_shape(&inst.action, &shapes, result_width(self.flat, inst)),
+            (_, Addressing::Guarded) => shape_in(Version::Converged),
+            _ => shape_in(Version::Masked),
         };
-        let op = Op { action: inst.action, inst: Some(inst), sources, dests: SmallVec::new() };
-        self.place(op, &shapes, shape, &inst.dests);
+        self.place(Op::new(inst.action, Some(inst), sources), &shapes, shape, &inst.dests);
     }
 
     fn keep(&mut self, kept: Kept) {
@@ -214,8 +231,7 @@ impl<'a> Planner<'a, '_> {
             let Planned { width, ref shape, .. } = self.plan.values[value];
             if let shapes @ [Shape::Affine(_) | Shape::Undefined] = [shape.clone()] {
                 let action = Action::Compute(Compute::Move(width.ty()));
-                let op =
-                    Op { action, inst: None, sources: smallvec![value], dests: SmallVec::new() };
+                let op = Op::new(action, None, smallvec![value]);
                 self.place(op, &shapes, Shape::Varying, &[kept.reg]);
             }
         }
@@ -238,14 +254,22 @@ impl<'a> Planner<'a, '_> {
         };
         // An inline access takes its address from the guard, not from memory.
         let is_inline_access = way != Way::Helper && op.access().is_some();
-        for &source in &op.sources[usize::from(is_inline_access)..] {
+        if way == Way::Helper {
+            self.take_address_apart(&mut op);
+        }
+        let index = op.index.map(|form| form.index);
+        for &source in op.sources[usize::from(is_inline_access)..].iter().chain(&index) {
             let source = &mut self.plan.values[source];
             source.escapes |= source.origin != origin;
         }
         for &dest in dests {
             let value = self.add(self.flat.width(dest), shape.clone(), origin);
-            self.plan.values[value].is_flushed =
-                matches!(&op.action, Action::Compute(compute) if gives_flushed(compute));
+            if let Action::Compute(compute) = op.action {
+                let values = &mut self.plan.values;
+                values[value].is_flushed = gives_flushed(&compute);
+                values[value].indexed =
+                    Indexed::of_result(compute, &op.sources, values).filter(|_| way == Way::Slices);
+            }
             self.current.insert(Source::Reg(dest), value);
             op.dests.push(value);
         }
@@ -253,6 +277,20 @@ impl<'a> Planner<'a, '_> {
             (Way::Scalar, _) => self.plan.scalar.push(op),
             (Way::Slices, Some(Step::Slices(ops))) => ops.push(op),
             _ => self.plan.steps.push(Step::Helper(op)),
+        }
+    }
+
+    fn take_address_apart(&self, op: &mut Op<'_>) {
+        // An index in the frame is lost if the block has since assigned its register.
+        let is_intact = |form: &Indexed| match self.plan.values[form.index].origin {
+            Origin::Register(reg) => self.current[&Source::Reg(reg)] == form.index,
+            Origin::Scalar | Origin::Step(_) => true,
+        };
+        if matches!(op.action, Action::Load(_) | Action::Store(_) | Action::Atomic(..))
+            && let form @ Some(Indexed { base: Some(base), .. }) =
+                self.plan.values[op.sources[0]].indexed.filter(is_intact)
+        {
+            (op.sources[0], op.index) = (base, form);
         }
     }
 

@@ -11,7 +11,7 @@ use super::function::Function;
 
 const LINE_BYTES: i64 = 64;
 
-/// How many rows ahead to fetch.
+/// How many rows ahead to fetch, counting a row as at least a line.
 const DISTANCE: i64 = 4;
 
 /// Cranelift has no prefetch instruction. This touches no register, so a call to it saves none.
@@ -33,6 +33,7 @@ extern "C" fn prefetch<const LINES: i64>(row: u64) {
 /// Emits a prefetch beyond a row of `bytes` bytes, if that is a size that a warp reads whole.
 pub(super) fn beyond(f: &mut Function<'_>, row: Value, bytes: i64) {
     let routine: extern "C" fn(u64) = match bytes {
+        32 | 64 => prefetch::<1>,
         128 => prefetch::<2>,
         256 => prefetch::<4>,
         512 => prefetch::<8>,

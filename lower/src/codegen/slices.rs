@@ -3,14 +3,15 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{BlockArg, InstBuilder, Value, types};
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 use warplift_ir::{Access, Space};
 
 use super::block::BlockEmitter;
 use super::compute::{self, Arg};
-use super::emit::{Lanes, scalar_type, vector_count, vector_type};
+use super::emit::{Lanes, vector_count, vector_type};
 use super::function::{CHECKED, Mask};
-use super::memory::{self, Addresses};
+use super::latency::pairs_slices;
+use super::memory::{self, Addresses, Quads};
 use super::plan::{Op, Planned, ValueId};
 use crate::analysis::{Affine, Shape};
 use crate::flat::{Action, Width};
@@ -24,8 +25,8 @@ const MAX_UNROLLED_OPS: usize = 5;
 #[derive(Clone, Copy)]
 enum First {
     Fixed(usize),
-    /// A 64-bit value.
-    Looped(Value),
+    /// A 64-bit value, and a constant to add to it.
+    Looped(Value, usize),
 }
 
 /// How a loop finds each slice's pointer for one address.
@@ -54,9 +55,10 @@ impl BlockEmitter<'_, '_> {
         if is_looped {
             self.slice_loop(&step, &mut masks);
         } else {
-            for first in (0..WARP_SIZE).step_by(SLICE) {
-                Slice::new(self, &step, First::Fixed(first)).run(&mut masks);
-            }
+            let slices = (0..WARP_SIZE).step_by(SLICE);
+            let slices: Vec<_> =
+                slices.flat_map(|first| self.side_by_side(&step, [First::Fixed(first)])).collect();
+            masks = step.masks.iter().map(|id| self.bits_of(&slices, *id)).collect();
         }
         step.masks.iter().zip(masks).for_each(|(&id, mask)| self.define_mask(id, mask));
     }
@@ -111,6 +113,7 @@ impl BlockEmitter<'_, '_> {
 
     /// Loops over the slices, or under a mask over those that have an active lane.
     fn slice_loop(&mut self, step: &Prepared<'_>, masks: &mut [Value]) {
+        let lanes = if pairs_slices(step.ops, &self.plan.values) { 2 * SLICE } else { SLICE };
         let b = &mut self.f.b;
         let (body, after) = (b.create_block(), b.create_block());
         let args = |counter: Value, masks: &[Value]| -> Vec<BlockArg> {
@@ -128,20 +131,26 @@ impl BlockEmitter<'_, '_> {
             Mask::Full => counter,
             Mask::Some(_) => {
                 let lowest = b.ins().ctz(counter);
-                b.ins().band_imm_s(lowest, -(SLICE as i64))
+                b.ins().band_imm_s(lowest, -(lanes as i64))
             }
         };
 
-        Slice::new(self, step, First::Looped(first)).run(masks);
+        let firsts = (0..lanes).step_by(SLICE).map(|skip| First::Looped(first, skip));
+        let slices = self.side_by_side(step, firsts);
+        for (mask, &id) in masks.iter_mut().zip(&step.masks) {
+            let bits = self.bits_of(&slices, id);
+            let bits = self.f.b.ins().ishl(bits, first);
+            *mask = self.f.b.ins().bor(*mask, bits);
+        }
 
         let b = &mut self.f.b;
         let (next, goes_on) = match step.mask {
             Mask::Full => {
-                let next = b.ins().iadd_imm_s(counter, SLICE as i64);
+                let next = b.ins().iadd_imm_s(counter, lanes as i64);
                 (next, b.ins().icmp_imm_s(IntCC::NotEqual, next, WARP_SIZE as i64))
             }
             Mask::Some(_) => {
-                let later = b.ins().iconst(types::I64, -1 << SLICE);
+                let later = b.ins().iconst(types::I64, -1 << lanes);
                 let later = b.ins().ishl(later, first);
                 let remaining = b.ins().band(counter, later);
                 (remaining, remaining)
@@ -150,35 +159,73 @@ impl BlockEmitter<'_, '_> {
         b.ins().brif(goes_on, body, &args(next, masks), after, &[]);
         b.switch_to_block(after);
     }
+
+    /// Emits each instruction for each of some slices.
+    fn side_by_side(
+        &mut self,
+        step: &Prepared<'_>,
+        firsts: impl IntoIterator<Item = First>,
+    ) -> Vec<Known> {
+        let mut slices: Vec<_> = firsts.into_iter().map(|it| (it, Known::default())).collect();
+        for op in step.ops {
+            for (first, known) in &mut slices {
+                Slice { block: self, step, first: *first, known }.run(op);
+            }
+        }
+        slices.into_iter().map(|(_, known)| known).collect()
+    }
+
+    /// A predicate in some consecutive slices, as the low bits of a mask.
+    fn bits_of(&mut self, slices: &[Known], id: ValueId) -> Value {
+        let mut e = self.emitter(true);
+        let mut halve = |known: &Known| {
+            let predicate = e.int(known.values[&id]);
+            e.b.ins().snarrow(predicate.parts()[0], predicate.parts()[1])
+        };
+        let halves: SmallVec<[Value; 4]> = slices.iter().map(&mut halve).collect();
+        let none = e.constant(Width::Narrow, 0).parts()[0];
+        let (none, b) = (e.cast(none, types::I16X8), &mut self.f.b);
+        halves
+            .chunks(2)
+            .rev()
+            .fold(None, |higher, pair| {
+                let bytes = b.ins().snarrow(pair[0], pair.get(1).copied().unwrap_or(none));
+                let bits = b.ins().vhigh_bits(types::I32, bytes);
+                Some(higher.map_or(bits, |higher| {
+                    let higher = b.ins().ishl_imm_u(higher, 2 * SLICE as i64);
+                    b.ins().bor(higher, bits)
+                }))
+            })
+            .expect("there is a slice")
+    }
 }
 
-/// Emits a step for one slice.
-struct Slice<'s, 'a, 'f> {
-    block: &'s mut BlockEmitter<'a, 'f>,
-    step: &'s Prepared<'s>,
-    first: First,
+/// What a slice has in machine registers.
+#[derive(Default)]
+struct Known {
     values: FxHashMap<ValueId, Lanes>,
     pointers: FxHashMap<(ValueId, Space), Value>,
+    /// By their address and their first offset from it.
+    quads: FxHashMap<(ValueId, Space, i64), Quads>,
     /// The predicate of the active lanes, once it has been needed.
     active: Option<Lanes>,
 }
 
-impl<'s, 'a, 'f> Slice<'s, 'a, 'f> {
-    fn new(block: &'s mut BlockEmitter<'a, 'f>, step: &'s Prepared<'s>, first: First) -> Self {
-        let (values, pointers) = Default::default();
-        Slice { block, step, first, values, pointers, active: None }
-    }
+/// Emits an instruction for one slice.
+struct Slice<'s, 'a, 'f> {
+    block: &'s mut BlockEmitter<'a, 'f>,
+    step: &'s Prepared<'s>,
+    first: First,
+    known: &'s mut Known,
+}
 
-    /// Emits the instructions, and adds this slice's bits to the masks of [`Prepared::masks`].
-    fn run(mut self, masks: &mut [Value]) {
-        for op in self.step.ops {
-            let results = self.instruction(op);
-            for (&dest, lanes) in op.dests.iter().zip(results) {
-                self.values.insert(dest, lanes);
-                match self.step.masks.iter().position(|&id| id == dest) {
-                    Some(index) => masks[index] = self.add_bits(masks[index], lanes),
-                    None => self.write(dest, lanes),
-                }
+impl Slice<'_, '_, '_> {
+    fn run(mut self, op: &Op<'_>) {
+        let results = self.instruction(op);
+        for (&dest, lanes) in op.dests.iter().zip(results) {
+            self.known.values.insert(dest, lanes);
+            if !self.step.masks.contains(&dest) {
+                self.write(dest, lanes);
             }
         }
     }
@@ -200,7 +247,15 @@ impl<'s, 'a, 'f> Slice<'s, 'a, 'f> {
             }
             Action::Load(access) => {
                 let at = self.addresses(op.sources[0], access);
-                memory::load(&mut self.block.emitter(true), access, &at)
+                let Some(index) = self.place_in_quad(op).filter(|_| !at.are_dense_words()) else {
+                    return memory::load(&mut self.block.emitter(true), access, &at);
+                };
+                let (skip, mut e) = (4 * index as i32, self.block.emitter(true));
+                let key = (op.sources[0], access.space, access.offset - i64::from(skip));
+                let first = Addresses { offsets: at.offsets.map(|offset| offset - skip), ..at };
+                let quads =
+                    self.known.quads.entry(key).or_insert_with(|| Quads::load(&mut e, &first));
+                smallvec![quads.element(&mut e, index)]
             }
             Action::Store(access) => {
                 let mut elements: SmallVec<[Lanes; 4]> =
@@ -221,16 +276,33 @@ impl<'s, 'a, 'f> Slice<'s, 'a, 'f> {
         }
     }
 
+    /// A word's place among four that the step loads side by side, which can be loaded as one.
+    fn place_in_quad(&self, op: &Op<'_>) -> Option<usize> {
+        let word = |op: &Op<'_>| match op.action {
+            Action::Load(access) if (access.bytes(), access.count) == (4, 1) => {
+                let is_plain = !access.ordering.is_strong();
+                is_plain.then_some(((op.sources[0], access.space), access.offset))
+            }
+            _ => None,
+        };
+        let (address, offset) = word(op)?;
+        let is_loaded = |at| self.step.ops.iter().any(|other| word(other) == Some((address, at)));
+        let index = (1..).take_while(|&before| is_loaded(offset - 4 * before)).count() % 4;
+        (1..4 - index as i64).all(|after| is_loaded(offset + 4 * after)).then_some(index)
+    }
+
     /// The address of this slice's entries in an array of `bytes` for each lane.
     fn index(&mut self, (base, offset): (Value, i32), bytes: i64) -> (Value, i32) {
         let b = &mut self.block.f.b;
+        let (First::Fixed(skip) | First::Looped(_, skip)) = self.first;
+        let offset = offset + skip as i32 * bytes as i32;
         let scaled = match self.first {
-            First::Fixed(first) => return (base, offset + first as i32 * bytes as i32),
-            First::Looped(_) if bytes == 0 => return (base, offset),
-            First::Looped(first) if bytes.count_ones() == 1 => {
+            First::Fixed(_) => return (base, offset),
+            First::Looped(..) if bytes == 0 => return (base, offset),
+            First::Looped(first, _) if bytes.count_ones() == 1 => {
                 b.ins().ishl_imm_u(first, i64::from(bytes.ilog2()))
             }
-            First::Looped(first) => b.ins().imul_imm_s(first, bytes),
+            First::Looped(first, _) => b.ins().imul_imm_s(first, bytes),
         };
         (b.ins().iadd(base, scaled), offset)
     }
@@ -244,7 +316,7 @@ impl<'s, 'a, 'f> Slice<'s, 'a, 'f> {
     }
 
     fn read(&mut self, id: ValueId) -> Lanes {
-        if let Some(&lanes) = self.values.get(&id) {
+        if let Some(&lanes) = self.known.values.get(&id) {
             return lanes;
         }
         let Planned { width, shape, .. } = &self.block.plan.values[id];
@@ -260,7 +332,7 @@ impl<'s, 'a, 'f> Slice<'s, 'a, 'f> {
                 self.load_lanes(self.block.f.locate(place), *width)
             }
         };
-        *self.values.entry(id).or_insert(lanes)
+        *self.known.values.entry(id).or_insert(lanes)
     }
 
     /// Makes vectors of an affine value. Its base comes from memory, where a broadcast is one load.
@@ -268,8 +340,8 @@ impl<'s, 'a, 'f> Slice<'s, 'a, 'f> {
         let place = self.block.place(id);
         let bytes_per_lane = i64::from(pattern.group < WARP_SIZE);
         let (bases, offset) = self.index(self.block.f.locate(place), bytes_per_lane);
-        let base = self.block.f.b.ins().load(scalar_type(width), CHECKED, bases, offset);
-        let base = self.block.f.b.ins().splat(vector_type(width), base);
+        let base =
+            memory::load_vector(&mut self.block.emitter(true), width.ty(), bases, &[offset; 2]);
         let base = Lanes::from_fn(vector_count(width), |_| base);
         if pattern.is_flat() {
             return base;
@@ -280,7 +352,7 @@ impl<'s, 'a, 'f> Slice<'s, 'a, 'f> {
                 let lanes = &offsets[first + part * SLICE / vector_count(width)..];
                 self.block.emitter(true).vector_constant(width, lanes)
             }),
-            First::Looped(_) => {
+            First::Looped(..) => {
                 let table = match width {
                     Width::Wide => self.block.f.table(offsets.to_vec()),
                     _ => self.block.f.table(offsets.map(|offset| offset as u32).to_vec()),
@@ -312,14 +384,14 @@ impl<'s, 'a, 'f> Slice<'s, 'a, 'f> {
     }
 
     fn active(&mut self, mask: Value) -> Lanes {
-        let active = self.active.unwrap_or_else(|| self.predicate(mask));
-        *self.active.insert(active)
+        let active = self.known.active.unwrap_or_else(|| self.predicate(mask));
+        *self.known.active.insert(active)
     }
 
     fn first_lane(&mut self) -> Value {
         match self.first {
             First::Fixed(first) => self.block.f.b.ins().iconst(types::I64, first as i64),
-            First::Looped(first) => first,
+            First::Looped(first, skip) => self.block.f.add_constant(first, skip as i64),
         }
     }
 
@@ -338,35 +410,27 @@ impl<'s, 'a, 'f> Slice<'s, 'a, 'f> {
         })
     }
 
-    fn add_bits(&mut self, mask: Value, predicate: Lanes) -> Value {
-        let first = self.first_lane();
-        let b = &mut self.block.f.b;
-        let [low, high] =
-            [0, 1].map(|part| b.ins().vhigh_bits(types::I32, predicate.parts()[part]));
-        let high = b.ins().ishl_imm_u(high, 4);
-        let bits = b.ins().iadd(low, high);
-        let bits = b.ins().ishl(bits, first);
-        b.ins().bor(mask, bits)
-    }
-
     fn addresses(&mut self, address: ValueId, access: Access) -> Addresses {
         let key = (address, access.space);
         let checked = self.block.pointer(address, access.space);
         let (group, offsets) = self.block.lane_offsets(address, access.space);
-        let (pointer, first) = match self.first {
-            First::Fixed(first) => (checked.groups[first / group], first),
-            First::Looped(_) => {
-                let known = self.pointers.get(&key).copied();
-                let pointer = known.unwrap_or_else(|| match self.step.strides[&key] {
-                    Stride::Even(bytes) => self.index((checked.groups[0], 0), bytes).0,
-                    Stride::Tabled(table) => {
-                        let (table, offset) = self.index(self.block.f.locate(table), 1);
-                        self.block.f.b.ins().load(types::I64, CHECKED, table, offset)
-                    }
-                });
-                (*self.pointers.entry(key).or_insert(pointer), 0)
+        let (pointer, first) = match (self.first, self.step.strides.get(&key)) {
+            (First::Fixed(first), _) => (checked.groups[first / group], first),
+            (First::Looped(_, skip), Some(&Stride::Even(bytes))) => {
+                let known = self.known.pointers.get(&key).copied();
+                (known.unwrap_or_else(|| self.index((checked.groups[0], 0), bytes).0), skip)
             }
+            (First::Looped(..), Some(&Stride::Tabled(table))) => {
+                let known = self.known.pointers.get(&key).copied();
+                let pointer = known.unwrap_or_else(|| {
+                    let (table, offset) = self.index(self.block.f.locate(table), 1);
+                    self.block.f.b.ins().load(types::I64, CHECKED, table, offset)
+                });
+                (pointer, 0)
+            }
+            (First::Looped(..), None) => unreachable!("a loop's addresses have strides"),
         };
+        self.known.pointers.insert(key, pointer);
         let offset = |lane| (offsets[first + lane] + access.offset - checked.bias) as i32;
         Addresses { pointer, offsets: std::array::from_fn(offset) }
     }

@@ -10,6 +10,7 @@ mod check;
 mod code;
 mod components;
 mod export;
+mod fields;
 mod layout;
 mod link;
 mod liveness;
@@ -58,6 +59,10 @@ impl Flat {
         let stack = stack::Stack::new(&memory, &mut registers);
         let routines = translate::run(image, &graph, &memory, stack, watch, &mut registers)?;
         let mut blocks = link::run(&graph, &routines, &memory, stack, &mut registers);
+        // A watcher must see the instructions as they were written.
+        if watch.is_none() {
+            fields::run(&mut blocks, &mut registers);
+        }
         simplify::run(&mut blocks);
         awaits::run(&mut blocks);
         let is_checked = watch == Some(Watch::Check);

@@ -1,24 +1,53 @@
 //! Checks a warp's addresses, and turns them into host addresses.
 
-use std::hint::black_box;
-
+use bytemuck::must_cast;
 use warplift_ir::{Access, Location, Space};
 
 use super::{Context, Operands};
+use crate::flat::Width;
 use crate::frame::{Held, Window, window_index};
-use crate::lanes::{WARP_SIZE, first_lane, lanes_in, per_lane, union};
-use crate::{BadAccess, Fault, FaultKind};
+use crate::lanes::{WARP_SIZE, first_lane, lanes_in, per_lane};
+use crate::words::Words;
+use crate::{BadAccess, Fault, FaultKind, PAGE_BYTES};
+
+/// How far from the first lane's global address another's may be, and still be checked with it.
+const REACH: u64 = 1 << 30;
+
+const SIGN: u32 = 1 << 31;
 
 /// The address operand of one instruction.
 pub(super) struct Address {
     base: Held,
+    index: Option<Index>,
     offset: i64,
     space: Space,
     window: Option<usize>,
     /// How far each lane's copy of the space is from the first.
-    lane_offsets: [u64; WARP_SIZE],
+    lane_offsets: [u32; WARP_SIZE],
     writes: bool,
     location: Location,
+}
+
+/// A 32-bit value that is widened, scaled and added to an address.
+#[derive(Clone)]
+pub(crate) struct Index {
+    pub held: Held,
+    pub is_signed: bool,
+    pub scale: u32,
+}
+
+impl Index {
+    #[inline(always)]
+    fn bytes(&self, index: u32) -> i64 {
+        let index = if self.is_signed { index.cast_signed().into() } else { i64::from(index) };
+        index * i64::from(self.scale)
+    }
+
+    /// The bits that no index may have, for its distance in bytes to fit in 31 bits.
+    #[inline(always)]
+    fn excess(&self) -> u32 {
+        u32::MAX << (self.scale.leading_zeros() - 1)
+    }
 }
 
 /// The bytes that a lane touches, and the multiple that its address must be.
@@ -26,6 +55,71 @@ pub(super) struct Address {
 pub(super) struct Extent {
     pub bytes: u32,
     pub align: u32,
+}
+
+/// A warp's accesses, as distances into memory that is legal to touch.
+#[derive(Clone, Copy)]
+pub(super) struct Offsets {
+    window: Window,
+    /// The first active lane's.
+    first: u32,
+    all: Words,
+}
+
+impl Offsets {
+    /// Where lane 0's access would be, if the lanes of `mask` make legal ones side by side.
+    ///
+    /// The whole row is in the arena, so it can be read.
+    #[inline(always)]
+    pub fn row(&self, mask: u32, bytes: u32) -> Option<u64> {
+        let start = self.first.wrapping_sub(first_lane(mask) as u32 * bytes);
+        let row = Words::splat(start) + Words::from_fn(|lane| lane as u32 * bytes);
+        let lanes = WARP_SIZE as u32 - mask.leading_zeros() - first_lane(mask) as u32;
+        let is_legal = self.first.is_multiple_of(bytes)
+            && u64::from(self.first) + u64::from(lanes * bytes) <= self.window.size;
+        (!(self.all - row).select(mask, Words::splat(0)).has_any(u32::MAX) && is_legal)
+            .then(|| self.window.base.wrapping_add_signed(start.cast_signed().into()))
+    }
+
+    /// Whether all of a row is legal to touch, and not only its active lanes' part.
+    #[inline(always)]
+    pub fn holds(&self, row: u64, bytes: u32) -> bool {
+        let Window { base, size } = self.window;
+        base <= row && row + u64::from(bytes) * WARP_SIZE as u64 <= base + size
+    }
+
+    /// `None` if a lane's access is illegal, or too far from the first's to tell.
+    ///
+    /// An offset is in range if its distances from both ends have their sign bits clear.
+    #[inline(always)]
+    pub fn checked(&self, mask: u32, extent: Extent) -> Option<Nearby> {
+        let Window { base, size } = self.window;
+        let offsets = self.all.select(mask, Words::splat(self.first));
+        let room = Words::splat((size as u32).wrapping_sub(extent.bytes)) - offsets;
+        let is_illegal = offsets.has_any(SIGN | (extent.align - 1)) | room.has_any(SIGN);
+        (!is_illegal).then_some(Nearby { base, offsets })
+    }
+}
+
+/// Checked accesses, as distances from one host address. Those of idle lanes are legal too.
+pub(super) struct Nearby {
+    base: u64,
+    offsets: Words,
+}
+
+impl Nearby {
+    /// Each lane's host address, for code that takes them one at a time.
+    #[inline(always)]
+    pub fn each(&self) -> impl Fn(usize) -> u64 + Copy {
+        let (base, offsets) = (self.base, self.offsets.in_memory());
+        move |lane| base + u64::from(offsets[lane])
+    }
+
+    /// Whether all lanes name one address.
+    #[inline(always)]
+    pub fn are_alike(&self) -> bool {
+        !(self.offsets - Words::splat(self.offsets.to_array()[0])).has_any(u32::MAX)
+    }
 }
 
 impl From<Access> for Extent {
@@ -39,10 +133,11 @@ impl Address {
         let stride = if space == Space::Local { operands.local_stride } else { 0 };
         Address {
             base: operands.sources[0].clone(),
+            index: operands.index.clone(),
             offset,
             space,
             window: window_index(space),
-            lane_offsets: per_lane(|lane| lane as u64 * stride),
+            lane_offsets: per_lane(|lane| lane as u32 * stride as u32),
             writes,
             location: at,
         }
@@ -54,8 +149,6 @@ impl Address {
     }
 
     /// Host addresses at which `extent` is aligned and legal to touch, in the lanes of `mask`.
-    ///
-    /// An address is in range if its distances from both ends have their sign bits clear.
     #[inline(always)]
     pub fn resolve(
         &self,
@@ -63,50 +156,102 @@ impl Address {
         mask: u32,
         extent: Extent,
     ) -> Result<[u64; WARP_SIZE], Box<Fault>> {
-        let Extent { bytes, align } = extent;
-        if self.window.is_some() {
-            let (base, offsets) = self.resolve_in_window(cx, mask, extent)?;
-            Ok(per_lane(|lane| base + u64::from(offsets[lane]) + self.lane_offsets[lane]))
-        } else {
-            let bases = cx.registers.wide(&self.base);
-            let addresses =
-                black_box(per_lane(|lane| bases[lane].wrapping_add_signed(self.offset)));
-            // Nearly always, all lanes are in the same run of pages as the first.
-            let run = cx.memory.run_around(addresses[first_lane(mask)]).unwrap_or(0..0);
-            let last = run.end.wrapping_sub(bytes.into());
-            let outside = union(mask, |lane| {
-                addresses[lane].wrapping_sub(run.start) | last.wrapping_sub(addresses[lane])
-            });
-            let misaligned = union(mask, |lane| addresses[lane]) & u64::from(align - 1);
-            if outside.cast_signed() < 0 || misaligned != 0 {
-                self.check_each(cx, mask, addresses, extent)?;
-            }
-            Ok(addresses)
+        match self.nearby(cx, mask, extent) {
+            Some(nearby) => Ok(per_lane(nearby.each())),
+            None => self.resolve_each(cx, mask, extent),
         }
     }
 
-    /// For a space that is a window: its base, and checked offsets in the lanes of `mask`.
+    /// Checks all lanes at once. `None` if one is illegal, or if they are far apart, which is rare.
     #[inline(always)]
-    pub fn resolve_in_window(
+    pub fn nearby(&self, cx: &mut Context<'_>, mask: u32, extent: Extent) -> Option<Nearby> {
+        Some(self.in_own_copies(self.offsets(cx, mask)?.checked(mask, extent)?))
+    }
+
+    /// Moves each lane to its own copy of a space that has one for each.
+    #[inline(always)]
+    pub fn in_own_copies(&self, nearby: Nearby) -> Nearby {
+        match self.is_per_lane() {
+            true => Nearby { offsets: nearby.offsets + must_cast(self.lane_offsets), ..nearby },
+            false => nearby,
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_per_lane(&self) -> bool {
+        self.space == Space::Local
+    }
+
+    /// Whether no other host thread can touch its space.
+    #[inline(always)]
+    pub fn is_private(&self) -> bool {
+        self.space == Space::Shared
+    }
+
+    #[inline(always)]
+    pub fn offsets(&self, cx: &mut Context<'_>, mask: u32) -> Option<Offsets> {
+        let Some(index) = self.window else { return self.around_first_lane(cx, mask) };
+        let all = cx.registers.words(&self.base) + Words::splat(self.offset as u32);
+        let first =
+            cx.registers.lane(&self.base, first_lane(mask)).wrapping_add_signed(self.offset);
+        Some(Offsets { window: cx.registers.header().windows[index], first: first as u32, all })
+    }
+
+    /// In the mapped pages around the first lane's address.
+    #[inline(always)]
+    fn around_first_lane(&self, cx: &Context<'_>, mask: u32) -> Option<Offsets> {
+        let first = self.in_lane(cx, first_lane(mask));
+        let run = cx.memory.run_around(first)?;
+        let base = run.start.max(first.saturating_sub(REACH) / PAGE_BYTES * PAGE_BYTES);
+        let window = Window { base, size: (run.end - base).min(2 * REACH) };
+        let origin = base.wrapping_sub(self.offset.cast_unsigned());
+        let offsets = match (&self.index, &self.base) {
+            (Some(index), pointer) => {
+                let origin = origin.wrapping_sub(cx.registers.lane(pointer, 0));
+                let indices = cx.registers.words(&index.held).select(mask, Words::splat(0));
+                if indices.has_any(index.excess()) {
+                    let indices = indices.to_array();
+                    let bytes = per_lane(|lane| index.bytes(indices[lane]).cast_unsigned());
+                    Words::distances(&bytes, origin)
+                } else {
+                    // The first lane is in the window, so the pointer is within 2 GiB of it, and no
+                    // offset can wrap around into it.
+                    indices * Words::splat(index.scale) - Words::splat(origin as u32)
+                }
+            }
+            (None, &Held::Lanes(place, Width::Wide)) => {
+                Words::distances(cx.registers.get(place), origin)
+            }
+            (None, held) => Words::distances(&cx.registers.wide(held), origin),
+        };
+        Some(Offsets { window, first: (first - base) as u32, all: offsets })
+    }
+
+    /// One lane's address in its space, with garbage above 32 bits for a window.
+    #[inline(always)]
+    fn in_lane(&self, cx: &Context<'_>, lane: usize) -> u64 {
+        let address = cx.registers.lane(&self.base, lane).wrapping_add_signed(self.offset);
+        let Some(index) = &self.index else { return address };
+        address.wrapping_add_signed(index.bytes(cx.registers.lane(&index.held, lane) as u32))
+    }
+
+    /// As [`resolve`](Self::resolve), a lane at a time.
+    #[inline(never)]
+    pub fn resolve_each(
         &self,
         cx: &mut Context<'_>,
         mask: u32,
         extent: Extent,
-    ) -> Result<(u64, [u32; WARP_SIZE]), Box<Fault>> {
-        let Window { base, size } = cx.registers.header().windows[self.window.expect("it has one")];
-        let bases = cx.registers.narrow(&self.base);
-        // Without this the compiler splits the array into scalars, and builds vectors from those.
-        let offsets = black_box(per_lane(|lane| bases[lane].wrapping_add(self.offset as u32)));
-        let last = (size as u32).wrapping_sub(extent.bytes);
-        let outside = union(mask, |lane| offsets[lane] | last.wrapping_sub(offsets[lane]));
-        if outside.cast_signed() < 0 || union(mask, |lane| offsets[lane]) & (extent.align - 1) != 0
-        {
-            self.check_each(cx, mask, offsets.map(u64::from), extent)?;
+    ) -> Result<[u64; WARP_SIZE], Box<Fault>> {
+        let mut addresses = [0; WARP_SIZE];
+        for lane in lanes_in(mask) {
+            addresses[lane] = self.resolve_one(cx, lane, 0, extent)?;
         }
-        Ok((base, offsets))
+        Ok(addresses)
     }
 
     /// The host address of one lane's access, `skip` bytes on from its operand.
+    #[inline(always)]
     pub fn resolve_one(
         &self,
         cx: &mut Context<'_>,
@@ -114,26 +259,14 @@ impl Address {
         skip: u64,
         extent: Extent,
     ) -> Result<u64, Box<Fault>> {
-        let base = cx.registers.lane(&self.base, lane);
-        let address = base.wrapping_add_signed(self.offset).wrapping_add(skip);
+        let address = self.in_lane(cx, lane).wrapping_add(skip);
         match self.window {
             Some(_) => self.check(cx, lane, address & u64::from(u32::MAX), extent),
             None => self.check(cx, lane, address, extent),
         }
     }
 
-    #[cold]
-    #[inline(never)]
-    fn check_each(
-        &self,
-        cx: &mut Context<'_>,
-        mask: u32,
-        addresses: [u64; WARP_SIZE],
-        extent: Extent,
-    ) -> Result<(), Box<Fault>> {
-        lanes_in(mask).try_for_each(|lane| self.check(cx, lane, addresses[lane], extent).map(drop))
-    }
-
+    #[inline(always)]
     fn check(
         &self,
         cx: &mut Context<'_>,
@@ -143,16 +276,22 @@ impl Address {
     ) -> Result<u64, Box<Fault>> {
         let host = match self.window.map(|index| cx.registers.header().windows[index]) {
             Some(Window { base, size }) => (address + u64::from(bytes) <= size)
-                .then(|| base + address + self.lane_offsets[lane]),
+                .then(|| base + address + u64::from(self.lane_offsets[lane])),
             None => cx.memory.allows(address, bytes.into(), self.writes).then_some(address),
         };
-        let kind = match host {
-            _ if !address.is_multiple_of(align.into()) => FaultKind::MisalignedAddress,
-            None => FaultKind::IllegalAddress,
-            Some(host) => return Ok(host),
-        };
+        match host {
+            _ if address & u64::from(align - 1) != 0 => {
+                Err(self.fault(FaultKind::MisalignedAddress, lane, address, bytes))
+            }
+            None => Err(self.fault(FaultKind::IllegalAddress, lane, address, bytes)),
+            Some(host) => Ok(host),
+        }
+    }
+
+    #[cold]
+    fn fault(&self, kind: FaultKind, lane: usize, address: u64, bytes: u32) -> Box<Fault> {
         let mut fault = Fault::new(kind, lane, self.location);
         fault.access = Some(BadAccess { space: self.space, address, bytes, writes: self.writes });
-        Err(fault)
+        fault
     }
 }

@@ -1,15 +1,16 @@
 //! `atom` and `red`.
 
 use std::marker::PhantomData;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64};
 
 use warplift_ir::{Access, AtomicOp, Location, Space, Type};
 
 use super::address::{Address, Extent};
 use super::{Callout, Context, Helper, Operands, Refusal};
-use crate::frame::Window;
-use crate::lanes::{WARP_SIZE, first_lane, lanes_in, mask_where};
+use crate::frame::{Held, Window};
+use crate::lanes::{WARP_SIZE, first_lane, for_each_lane, lanes_in, mask_where};
+use crate::words::{Words, with_avx2};
 
 /// The new contents, from the old ones and the operands.
 trait Update: Fn(u64, u64, u64) -> u64 + Send + Sync + 'static {}
@@ -20,11 +21,8 @@ pub(super) fn callout(op: AtomicOp, access: Access, operands: Operands, at: Loca
     let address = Address::new(&operands, access.space, access.offset, true, at);
     let site = Site { address, extent: access.into(), space: access.space, operands };
     if op == AtomicOp::Add && matches!(access.ty, Type::U32 | Type::S32) {
-        if access.space == Space::Shared {
-            return Callout::of(SharedCounters(site));
-        }
         let add = |old: u64, operand: u64, _| old.wrapping_add(operand);
-        return site.with::<u32, _>(add, add);
+        return Callout::of(Counters(Atomic { site, shared: add, global: add, cell: PhantomData }));
     }
     let [shared, global] = [Space::Shared, Space::Global].map(|space| {
         warplift_math::atomic_update(op, access.ty, space).expect("checked when flattening")
@@ -94,26 +92,65 @@ impl Site {
     }
 }
 
-/// An integer `add` in shared memory, which is most of a histogram's work.
-struct SharedCounters(Site);
+/// A 32-bit integer `add`, which is most of a histogram's work.
+struct Counters<U>(Atomic<u32, U>);
 
-impl Helper for SharedCounters {
+impl<U: Update> Counters<U> {
+    #[inline(never)]
+    fn run_generally(&self, cx: &mut Context<'_>, mask: u32) -> Result<(), Refusal> {
+        with_avx2(
+            #[inline(always)]
+            || self.0.run(cx, mask),
+        )
+    }
+}
+
+impl<U: Update> Helper for Counters<U> {
     #[inline(always)]
     fn run(&self, cx: &mut Context<'_>, mask: u32) -> Result<(), Refusal> {
-        let Site { address, extent, operands, .. } = &self.0;
-        let (base, offsets) = address.resolve_in_window(cx, mask, *extent)?;
-        let mut values = cx.registers.narrow(&operands.sources[1]);
-        cx.waits.has_updated |= !operands.dests.is_empty() && values[first_lane(mask)] != 0;
-        for lane in lanes_in(mask) {
-            let add = |old: u64| old + u64::from(std::mem::replace(&mut values[lane], old as u32));
+        let Site { address, extent, space, operands } = &self.0.site;
+        let nearby = match space {
+            Space::Shared | Space::Global => address.nearby(cx, mask, *extent),
+            _ => None,
+        };
+        // Lanes that all name one global counter are better served by one update of it.
+        let Some(nearby) = nearby.filter(|it| *space == Space::Shared || !it.are_alike()) else {
+            return self.run_generally(cx, mask);
+        };
+        let cell = nearby.each();
+        if let (Space::Shared, [], [_, Held::Constant(addend, _)]) =
+            (space, &operands.dests[..], &operands.sources[..])
+        {
+            let addend = *addend;
             // SAFETY: the address was checked, and one host thread runs a whole cluster.
-            unsafe { u32::update_private(base + u64::from(offsets[lane]), add) };
+            for_each_lane(mask, |lane| unsafe {
+                u32::update_private(cell(lane), |old| old + addend)
+            });
+            return Ok(());
+        }
+        let addends = cx.registers.words(&operands.sources[1]);
+        let (addends, mut olds) = (addends.in_memory(), [0; WARP_SIZE]);
+        // SAFETY: the address was checked.
+        let counter = |lane| unsafe { AtomicU32::from_ptr(cell(lane) as *mut u32) };
+        match space {
+            Space::Shared => for_each_lane(mask, |lane| {
+                olds[lane] = counter(lane).load(Relaxed);
+                counter(lane).store(olds[lane].wrapping_add(addends[lane]), Relaxed);
+            }),
+            _ => lanes_in(mask).for_each(|lane| olds[lane] = add(counter(lane), addends[lane])),
         }
         if let Some(dest) = operands.dests.first() {
-            cx.registers.set(dest, mask, |lane| values[lane].into());
+            cx.waits.has_updated |= addends[first_lane(mask)] != 0;
+            cx.registers.set_words(dest, mask, Words::from_fn(|lane| olds[lane]));
         }
         Ok(())
     }
+}
+
+/// Gives the old count. Leaving an unchanged counter alone keeps its cache line shared.
+#[inline(always)]
+fn add(counter: &AtomicU32, addend: u32) -> u32 {
+    if addend == 0 { counter.load(SeqCst) } else { counter.fetch_add(addend, SeqCst) }
 }
 
 struct Atomic<T, U> {

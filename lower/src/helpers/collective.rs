@@ -1,30 +1,30 @@
 //! Shuffles, votes and the other exchanges among a warp's lanes.
 
+use bytemuck::must_cast;
 use warplift_ir::{Collective, ReduceOp, ShuffleMode, Type, VoteMode};
 
 use super::{Callout, Context, Helper, Operands, Refusal};
 use crate::frame::{Held, Registers};
-use crate::lanes::{
-    WARP_SIZE, blend, first_lane, has_lane, lanes_in, mask_where, per_lane, permute,
-};
+use crate::lanes::{WARP_SIZE, blend, first_lane, lanes_in, mask_where, per_lane};
+use crate::words::Words;
 
-type Words = [u32; WARP_SIZE];
+type Values = [u32; WARP_SIZE];
 
 /// What each lane brings to an exchange.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Offers {
-    value: Words,
+    value: Values,
     /// A shuffle's `b`, or the high half of a 64-bit value.
-    second: Words,
+    second: Values,
     /// A shuffle's `c`.
-    third: Words,
-    members: Words,
+    third: Values,
+    members: Values,
 }
 
 /// What each lane takes away.
 #[derive(Default)]
 pub(crate) struct Answers {
-    value: Words,
+    value: Values,
     predicate: u32,
 }
 
@@ -42,9 +42,9 @@ impl Offers {
             Collective::MatchAny(Type::B64) | Collective::MatchAll(Type::B64) => {
                 let wide = registers.wide(&sources[0]);
                 let half = |shift: u32| per_lane(|lane| (wide[lane] >> shift) as u32);
-                (half(0), half(32), Words::default())
+                (half(0), half(32), Values::default())
             }
-            _ => (registers.narrow(&sources[0]), Words::default(), Words::default()),
+            _ => (registers.narrow(&sources[0]), Values::default(), Values::default()),
         };
         Offers { value, second, third, members }
     }
@@ -78,7 +78,7 @@ impl Offers {
     }
 
     #[inline(always)]
-    fn answer(&self, op: Collective, team: u32) -> (Words, u32) {
+    fn answer(&self, op: Collective, team: u32) -> (Values, u32) {
         let first = first_lane(team);
         let same_as = |other: usize| {
             let key = |lane: usize| (self.value[lane], self.second[lane]);
@@ -90,7 +90,7 @@ impl Offers {
             Collective::Elect => ([first as u32; WARP_SIZE], 1 << first),
             Collective::Shuffle(mode) => {
                 let (sources, in_range) = shuffle_sources(mode, &self.second, &self.third);
-                (shuffle(&self.value, &sources, team), in_range)
+                (shuffle(must_cast(self.value), &sources, team).to_array(), in_range)
             }
             Collective::Vote(mode) => {
                 everyone(vote(mode, team & mask_where(|lane| self.value[lane] != 0), team))
@@ -108,7 +108,7 @@ impl Offers {
 
 /// The lane that each lane of a shuffle reads, and the lanes for which that was in range.
 #[inline(always)]
-pub(super) fn shuffle_sources(mode: ShuffleMode, b: &Words, c: &Words) -> (Words, u32) {
+pub(super) fn shuffle_sources(mode: ShuffleMode, b: &Values, c: &Values) -> (Values, u32) {
     let segments = per_lane(|lane| (c[lane] >> 8 & 31).cast_signed());
     let start = |lane: usize| lane as i32 & segments[lane];
     let limits = per_lane(|lane| start(lane) | c[lane].cast_signed() & 31 & !segments[lane]);
@@ -130,11 +130,8 @@ pub(super) fn shuffle_sources(mode: ShuffleMode, b: &Words, c: &Words) -> (Words
 
 /// Reading a lane outside the team is undefined, and gives zero here.
 #[inline(always)]
-fn shuffle(values: &Words, sources: &Words, team: u32) -> Words {
-    let mut offered = Words::default();
-    blend(&mut offered, values, team);
-    // SAFETY: a kernel can only be made on a host that has AVX2.
-    unsafe { permute(offered, *sources) }
+fn shuffle(values: Words, sources: &Values, team: u32) -> Words {
+    values.select(team, Words::splat(0)).permute(must_cast(*sources))
 }
 
 #[inline(always)]
@@ -167,7 +164,7 @@ impl Answers {
             registers.set(dest, lanes, |lane| self.value[lane].into());
         }
         if let Some(dest) = dests.get(1) {
-            registers.set(dest, lanes, |lane| has_lane(self.predicate, lane).into());
+            registers.set_mask(dest, lanes, self.predicate);
         }
     }
 }
@@ -201,7 +198,7 @@ fn require_members(cx: &mut Context<'_>, members: u32, mask: u32) -> Result<(), 
 /// A shuffle whose pattern and members are constants, as in nearly every reduction and scan.
 struct FixedShuffle {
     members: u32,
-    sources: Words,
+    sources: Values,
     in_range: u32,
     operands: Operands,
 }
@@ -210,12 +207,12 @@ impl Helper for FixedShuffle {
     #[inline(always)]
     fn run(&self, cx: &mut Context<'_>, mask: u32) -> Result<(), Refusal> {
         require_members(cx, self.members, mask)?;
-        let value = shuffle(&cx.registers.narrow(&self.operands.sources[0]), &self.sources, mask);
-        Answers { value, predicate: self.in_range }.write(
-            &mut cx.registers,
-            &self.operands.dests,
-            mask,
-        );
+        let Operands { dests, sources, .. } = &self.operands;
+        let value = shuffle(cx.registers.words(&sources[0]), &self.sources, mask);
+        cx.registers.set_words(&dests[0], mask, value);
+        if let Some(dest) = dests.get(1) {
+            cx.registers.set_mask(dest, mask, self.in_range);
+        }
         Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! Arithmetic that the math crate does.
 
+use bytemuck::{must_cast_mut, must_cast_ref};
 use smallvec::SmallVec;
 use warplift_ir::Compute;
 use warplift_math::{LaneFunction, Lanes, LanesMut};
@@ -8,13 +9,24 @@ use super::{Callout, Context, Helper, Operands, Refusal};
 use crate::flat::Width;
 use crate::frame::Held;
 use crate::lanes::WARP_SIZE;
+use crate::words::Words;
 
 const MAX_SOURCES: usize = 4;
 
 pub(super) fn callout(op: &Compute, operands: Operands) -> Callout {
     let function = warplift_math::function(op).expect("checked when flattening");
-    match operands.dests[0] {
-        Held::Lanes(..) => Callout::of(Varying { function, operands }),
+    let is_narrow = operands.sources.iter().all(|source| source.width() != Width::Wide);
+    match (&operands.dests[..], operands.sources.len()) {
+        ([Held::Lanes(_, Width::Narrow)], 1) if is_narrow => {
+            Callout::of(OnWords::<1> { function, operands })
+        }
+        ([Held::Lanes(_, Width::Narrow)], 2) if is_narrow => {
+            Callout::of(OnWords::<2> { function, operands })
+        }
+        ([Held::Lanes(_, Width::Narrow)], 3) if is_narrow => {
+            Callout::of(OnWords::<3> { function, operands })
+        }
+        ([Held::Lanes(..), ..], _) => Callout::of(Varying { function, operands }),
         _ => Callout::of(Uniform { function, operands }),
     }
 }
@@ -43,6 +55,26 @@ impl Helper for Uniform {
     }
 }
 
+/// The usual case, in which nothing has 64 bits and the one result is no predicate.
+struct OnWords<const SOURCES: usize> {
+    function: Box<dyn LaneFunction>,
+    operands: Operands,
+}
+
+impl<const SOURCES: usize> Helper for OnWords<SOURCES> {
+    #[inline(always)]
+    fn run(&self, cx: &mut Context<'_>, mask: u32) -> Result<(), Refusal> {
+        let (mut sources, mut results) = ([Words::splat(0); SOURCES], Words::splat(0));
+        for (words, source) in sources.iter_mut().zip(&self.operands.sources[..SOURCES]) {
+            *words = cx.registers.words(source);
+        }
+        let lanes = sources.each_ref().map(|words| Lanes::Narrow(must_cast_ref(words)));
+        self.function.warp(&lanes, LanesMut::Narrow(must_cast_mut(&mut results)));
+        cx.registers.set_words(&self.operands.dests[0], mask, results);
+        Ok(())
+    }
+}
+
 struct Varying {
     function: Box<dyn LaneFunction>,
     operands: Operands,
@@ -52,18 +84,13 @@ impl Helper for Varying {
     #[inline(always)]
     fn run(&self, cx: &mut Context<'_>, mask: u32) -> Result<(), Refusal> {
         let Operands { dests, sources, .. } = &self.operands;
-        // A source that is held as scalars is spread over lanes here; the others are borrowed.
         let mut narrow = [None; MAX_SOURCES];
         let mut wide = [None; MAX_SOURCES];
         let mut lanes = [Lanes::Narrow(&[0; WARP_SIZE]); MAX_SOURCES];
         let spare = narrow.iter_mut().zip(&mut wide);
         for (index, (source, (narrow, wide))) in sources.iter().zip(spare).enumerate() {
-            lanes[index] = match source {
-                Held::Lanes(place, Width::Narrow) => Lanes::Narrow(cx.registers.get(*place)),
-                Held::Lanes(place, Width::Wide) => Lanes::Wide(cx.registers.get(*place)),
-                _ if source.width() == Width::Wide => {
-                    Lanes::Wide(wide.insert(cx.registers.wide(source)))
-                }
+            lanes[index] = match source.width() {
+                Width::Wide => Lanes::Wide(wide.insert(cx.registers.wide(source))),
                 _ => Lanes::Narrow(narrow.insert(cx.registers.narrow(source))),
             };
         }

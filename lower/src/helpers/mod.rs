@@ -25,9 +25,12 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use warplift_ir::Location;
 
+pub(crate) use address::Index;
+
 use crate::flat::{Action, Inst};
 use crate::frame::{Held, Registers};
 use crate::warp::Waits;
+use crate::words::with_avx2;
 use crate::{Fault, FaultKind, Host, MemoryMap, Thread, Watch};
 
 /// What a helper can reach while a warp runs.
@@ -40,6 +43,25 @@ pub(crate) struct Context<'a> {
     pub waits: Waits,
     /// Set by a helper that stops the warp for good.
     pub fault: Option<Box<Fault>>,
+}
+
+impl<'a> Context<'a> {
+    /// Starts a warp's turn.
+    #[inline(always)]
+    pub fn turn_to(&mut self, frame: &'a mut [u8], first_thread: Thread) {
+        (self.registers.frame, self.first_thread) = (frame, first_thread);
+        self.waits = Waits::default();
+    }
+
+    /// Catches up with generated code, which may have gone on to another warp of the block.
+    #[inline(always)]
+    pub fn follow(&mut self, frame: &'a mut [u8]) {
+        if frame.as_ptr() != self.registers.frame.as_ptr() {
+            self.waits = Waits::default();
+        }
+        self.registers.frame = frame;
+        self.first_thread.index = self.registers.header().first_thread;
+    }
 }
 
 /// Why a helper did not do its work.
@@ -64,11 +86,13 @@ trait Helper: Any + Send + Sync {
 pub(crate) struct Operands {
     pub dests: Vec<Held>,
     pub sources: Vec<Held>,
+    /// What is to be added to an address in the first source, which is then uniform.
+    pub index: Option<Index>,
     /// How far apart the lanes' local memories are.
     pub local_stride: u64,
 }
 
-/// A helper bound to one instruction: call `entry(data, context, mask)`, which is 0 on success.
+/// A helper bound to one instruction: call `entry(data, context, mask, frame)`, for 0 on success.
 pub(crate) struct Callout {
     pub entry: usize,
     pub data: Box<dyn Any + Send + Sync>,
@@ -121,10 +145,23 @@ impl Callout {
 
 /// # Safety
 ///
-/// The host must be x86-64-v3, which is checked when a kernel is made.
-unsafe extern "C" fn enter<H: Helper>(helper: &H, cx: &mut Context<'_>, mask: u32) -> u32 {
-    // SAFETY: the caller's promise.
-    let run = AssertUnwindSafe(|| unsafe { run_with_avx2(helper, cx, mask) });
+/// `frame` must be the context's, or one of those that it links to.
+unsafe extern "C" fn enter<H: Helper>(
+    helper: &H,
+    cx: &mut Context<'_>,
+    mask: u32,
+    frame: *mut u8,
+) -> u32 {
+    if frame != cx.registers.frame.as_mut_ptr() {
+        // SAFETY: linked frames are equally long, and are all borrowed while the code runs.
+        cx.follow(unsafe { std::slice::from_raw_parts_mut(frame, cx.registers.frame.len()) });
+    }
+    let run = AssertUnwindSafe(|| {
+        with_avx2(
+            #[inline(always)]
+            || helper.run(cx, mask),
+        )
+    });
     cx.fault = match catch_unwind(run) {
         Ok(Ok(())) => return 0,
         Ok(Err(Refusal::Incomplete)) => None,
@@ -132,9 +169,4 @@ unsafe extern "C" fn enter<H: Helper>(helper: &H, cx: &mut Context<'_>, mask: u3
         Err(_) => Some(Fault::new(FaultKind::Internal, 0, Location::default())),
     };
     1
-}
-
-#[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
-fn run_with_avx2<H: Helper>(helper: &H, cx: &mut Context<'_>, mask: u32) -> Result<(), Refusal> {
-    helper.run(cx, mask)
 }

@@ -2,18 +2,24 @@
 //!
 //! Bases and lanes have separate places in the frame, so writing one form never spoils the other.
 
-use warplift_ir::{BlockId, Reg};
+use warplift_ir::Reg;
 
 use crate::Code;
-use crate::analysis::{Affine, Point, Shape, Version};
+use crate::analysis::{Affine, Pattern, Point, Shape, Version};
 use crate::flat::Width;
 use crate::frame::Registers;
 use crate::lanes::{FULL, SLICE, WARP_SIZE, blend, first_lane, mask_where, per_lane};
+use crate::words::with_avx2;
 
 /// Writes some lanes of a scalar register out one by one.
 #[inline(always)]
-fn spread(code: &Code, registers: &mut Registers<'_>, reg: Reg, shape: &Shape, lanes: u32) {
-    let Shape::Affine(affine) = shape else { return };
+pub(super) fn spread(
+    code: &Code,
+    registers: &mut Registers<'_>,
+    reg: Reg,
+    affine: &Affine,
+    lanes: u32,
+) {
     let (bases, place) = (code.layout.bases(reg), code.layout.place(reg, &Shape::Varying));
     match code.flat.width(reg) {
         Width::Bit => {
@@ -22,8 +28,10 @@ fn spread(code: &Code, registers: &mut Registers<'_>, reg: Reg, shape: &Shape, l
             *old = *old & !lanes | new & lanes;
         }
         Width::Narrow => {
-            let values = registers.spread(bases, Width::Narrow, &affine.pattern);
-            blend(registers.get_mut(place), &per_lane(|lane| values[lane] as u32), lanes);
+            let bases = registers.bases(bases, Width::Narrow, &affine.pattern);
+            let offsets = &affine.pattern.low_words;
+            let values = per_lane(|lane| offsets[lane].wrapping_add(bases[lane / SLICE] as u32));
+            blend(registers.get_mut(place), &values, lanes);
         }
         Width::Wide => {
             let values = registers.spread(bases, Width::Wide, &affine.pattern);
@@ -40,8 +48,23 @@ pub(super) fn to_lanes(
     point: Point,
     lanes: u32,
 ) {
+    some_to_lanes(code, registers, version, point, lanes, |_| true);
+}
+
+pub(super) fn some_to_lanes(
+    code: &Code,
+    registers: &mut Registers<'_>,
+    version: Version,
+    point: Point,
+    lanes: u32,
+    is_wanted: impl Fn(Reg) -> bool,
+) {
     let (regs, shapes) = code.analysis(version).live(&code.flat, point);
-    regs.iter().zip(shapes).for_each(|(&reg, shape)| spread(code, registers, reg, shape, lanes));
+    for (&reg, shape) in regs.iter().zip(shapes).filter(|&(&reg, _)| is_wanted(reg)) {
+        if let Shape::Affine(affine) = shape {
+            spread(code, registers, reg, affine, lanes);
+        }
+    }
 }
 
 /// Gives the live registers the shapes that a version expects, if the values of `lanes` fit them.
@@ -51,50 +74,60 @@ pub(super) fn from_lanes(
     version: Version,
     point: Point,
     lanes: u32,
-    may_have_changed: impl Fn(Reg) -> bool,
 ) -> bool {
     let (regs, shapes) = code.analysis(version).live(&code.flat, point);
     regs.iter().zip(shapes).all(|(&reg, shape)| match shape {
-        Shape::Affine(affine) if may_have_changed(reg) => {
+        Shape::Affine(affine) if !code.flat.is_preset(reg) => {
             gather(code, registers, reg, affine, lanes)
         }
         _ => true,
     })
 }
 
-/// Takes a whole warp from the converged version to the masked one at a branch, if that can be.
-pub(super) fn to_masked(code: &Code, registers: &mut Registers<'_>, block: BlockId) -> bool {
-    let (regs, shapes) = code.analysis(Version::Converged).live(&code.flat, Point::End(block));
-    code.spread_on_split(block).is_some_and(|positions| {
-        positions.iter().for_each(|&at| spread(code, registers, regs[at], &shapes[at], FULL));
+/// Takes a whole warp from the converged version to the masked one at a point, if that can be.
+pub(super) fn to_masked(code: &Code, registers: &mut Registers<'_>, point: Point) -> bool {
+    code.spreads_for_masked(point).is_some_and(|spreads| {
+        spreads.iter().for_each(|(reg, affine)| spread(code, registers, *reg, affine, FULL));
         true
     })
 }
 
 /// Finds the bases of a varying register, if its active lanes have an affine shape.
-fn gather(
+pub(super) fn gather(
     code: &Code,
     registers: &mut Registers<'_>,
     reg: Reg,
     affine: &Affine,
     lanes: u32,
 ) -> bool {
-    let values = registers.wide(&code.layout.held(&code.flat, reg, &Shape::Varying));
-    let (pattern, bits) = (&affine.pattern, code.flat.width(reg).ty().mask());
-    let base_by =
-        |lane: usize| values[lane].wrapping_sub(pattern.offsets[lane].cast_unsigned()) & bits;
-    // A group with no active lane borrows another's base, which keeps its addresses plausible.
-    let base_of = |lane: usize| {
-        let own = lanes & FULL >> (WARP_SIZE - pattern.group) << (lane - lane % pattern.group);
-        base_by(first_lane(if own == 0 { lanes } else { own }))
-    };
-    let bases: [u64; WARP_SIZE / SLICE] = std::array::from_fn(|slice| base_of(slice * SLICE));
-    let misfits = mask_where(|lane| base_by(lane) != bases[lane / SLICE]);
-    let fits = misfits & lanes == 0 && bases.iter().all(|&base| affine.bits.admits(base));
-    if fits {
-        write_bases(code, registers, reg, affine, |leader| bases[leader / SLICE]);
+    let held = code.layout.held(&code.flat, reg, &Shape::Varying);
+    let bases = with_avx2(
+        #[inline(always)]
+        || fitting_bases(&registers.wide(&held), affine, held.width().ty().mask(), lanes),
+    );
+    bases
+        .inspect(|bases| write_bases(code, registers, reg, affine, |lane| bases[lane / SLICE]))
+        .is_some()
+}
+
+/// Each slice's base, for values that have only some `bits`.
+#[inline(always)]
+fn fitting_bases(
+    values: &[u64; WARP_SIZE],
+    affine: &Affine,
+    bits: u64,
+    lanes: u32,
+) -> Option<[u64; WARP_SIZE / SLICE]> {
+    let Pattern { group, offsets, .. } = &*affine.pattern;
+    let implied = per_lane(|lane| values[lane].wrapping_sub(offsets[lane].cast_unsigned()) & bits);
+    let mut bases = [0; WARP_SIZE / SLICE];
+    for (slice, base) in bases.iter_mut().enumerate() {
+        let own = lanes & FULL >> (WARP_SIZE - group) << ((slice * SLICE) & !(group - 1));
+        // A group with no active lane borrows another's base, which keeps its addresses plausible.
+        *base = implied[first_lane(if own == 0 { lanes } else { own })];
     }
-    fits
+    let misfits = mask_where(|lane| implied[lane] != bases[lane / SLICE]);
+    (misfits & lanes == 0 && bases.iter().all(|&base| affine.bits.admits(base))).then_some(bases)
 }
 
 /// Sets an affine register from the values of its groups' first lanes.
@@ -112,6 +145,6 @@ pub(super) fn write_bases(
     }
     let group = affine.pattern.group;
     for slice in 0..if group == WARP_SIZE { 1 } else { WARP_SIZE / SLICE } {
-        *registers.get_mut(place.of_slice(slice)) = value(slice * SLICE / group * group);
+        *registers.get_mut(place.of_slice(slice)) = value((slice * SLICE) & !(group - 1));
     }
 }

@@ -9,6 +9,7 @@ mod places;
 mod presets;
 mod solo;
 mod stepwise;
+mod together;
 mod wait;
 
 use std::sync::Arc;
@@ -20,7 +21,7 @@ use stepwise::Groups;
 pub use wait::Wait;
 pub(crate) use wait::Waits;
 
-use crate::analysis::{Point, Shape, Version};
+use crate::analysis::{Point, Region, Shape, Version};
 use crate::codegen::{CompileError, Entry, Exit, LOOP_BUDGET};
 use crate::flat::{Action, End, Inst, Source};
 use crate::frame::{Buffer, Header, Held, Registers};
@@ -78,6 +79,16 @@ enum State {
     /// It has stopped for the reason in [`Runner::held`], which has not been reported.
     Held,
     Exited,
+    /// Its state is in its frame, for generated code to change. See [`Warp::run_together`].
+    Parked(Version),
+}
+
+impl State {
+    /// The state of a warp that has parked.
+    #[inline(always)]
+    fn at_rest(version: Version, header: &Header) -> State {
+        header.resume.block().map_or(State::Exited, |block| State::Synced(version, block))
+    }
 }
 
 /// One warp of a thread block. It can serve for one block after another.
@@ -108,7 +119,8 @@ impl Warp {
     pub fn new(code: Arc<Code>, number: u32, tier: Tier) -> Warp {
         let first_thread = Thread { block: [0; 3], index: number * WARP_SIZE as u32 };
         let lanes = !FULL.unbounded_shl(code.block().iter().product::<u32>() - first_thread.index);
-        let (frame, groups) = (code.layout.allocate(), Groups::default());
+        let (mut frame, groups) = (code.layout.allocate(), Groups::default());
+        frame.header().first_thread = first_thread.index;
         let runner = Runner {
             code,
             tier,
@@ -143,34 +155,18 @@ impl Warp {
         }
     }
 
-    /// Runs all of a block's warps, for as long as they only exit or meet at `__syncthreads()`.
-    ///
-    /// This is the quick way through most kernels. It tells whether all have exited; if not,
-    /// [`run`](Self::run) carries on with each. No warp may be waiting at a barrier.
-    pub fn run_together(warps: &mut [Warp], scratch: &mut Scratch, host: &dyn Host) -> bool {
-        let mut have_met = false;
-        loop {
-            let (mut any_synced, mut any_held) = (false, false);
-            let mut parts = warps.iter_mut().map(Warp::parts).peekable();
-            let Some(&(_, memory, _)) = parts.peek() else { return true };
-            let mut cx = context(memory, scratch, host);
-            for (frame, _, runner) in parts {
-                runner.take_turn(&mut cx, frame, have_met);
-                any_synced |= matches!(runner.state, State::Synced(..));
-                any_held |= matches!(runner.state, State::Held);
-            }
-            if any_held || !any_synced {
-                return !any_held;
-            }
-            have_met = true;
-        }
-    }
-
     /// Runs the warp until it exits or must wait.
     pub fn run(&mut self, scratch: &mut Scratch, host: &dyn Host) -> Stop {
         let (frame, memory, runner) = self.parts();
         let mut cx = context(memory, scratch, host);
-        runner.take_turn(&mut cx, frame, false);
+        cx.turn_to(frame, runner.first_thread);
+        cx.registers.header().next = 0;
+        if let State::Compiled(version, point) = runner.state {
+            runner.run_compiled(&mut cx, version, point);
+        }
+        if matches!(runner.state, State::Compiled(..) | State::Stepwise) {
+            runner.run_on(&mut cx);
+        }
         if let State::Synced(version, block) = runner.state {
             runner.hold_at_barrier(&mut cx.registers, version, block);
         }
@@ -207,30 +203,14 @@ impl Runner {
         self.held = Some((stop, std::mem::replace(&mut self.state, State::Held)));
     }
 
-    /// Runs as far as it can, starting by passing its `__syncthreads()` if all `have_met`.
-    #[inline(always)]
-    fn take_turn<'a>(&mut self, cx: &mut Context<'a>, frame: &'a mut [u8], have_met: bool) {
-        (cx.registers.frame, cx.first_thread) = (frame, self.first_thread);
-        cx.waits = Waits::default();
-        match self.state {
-            State::Synced(version, block) if have_met => {
-                self.run_compiled(cx, version, Point::End(block))
-            }
-            State::Compiled(version, point) => self.run_compiled(cx, version, point),
-            _ => {}
-        }
-        if matches!(self.state, State::Compiled(..) | State::Stepwise) {
-            self.run_on(cx);
-        }
-    }
-
+    /// Runs as far as it can. Its frame must link to no other.
     #[inline(never)]
     fn run_on(&mut self, cx: &mut Context<'_>) {
         loop {
             match self.state {
                 State::Compiled(version, point) => self.run_compiled(cx, version, point),
                 State::Stepwise => self.run_stepwise(cx),
-                State::Synced(..) | State::Held | State::Exited => break,
+                State::Synced(..) | State::Parked(_) | State::Held | State::Exited => break,
             }
         }
     }
@@ -242,8 +222,7 @@ impl Runner {
         };
         // SAFETY: the frame was made for this code, and the context has the map it is bound to.
         match unsafe { entry.run(cx, point) } {
-            Exit::Done => self.state = State::Exited,
-            Exit::Synced(block) => self.state = State::Synced(version, block),
+            Exit::Parked => self.state = State::at_rest(version, cx.registers.header()),
             exit => self.leave_compiled(cx, version, exit),
         }
     }
@@ -267,18 +246,29 @@ impl Runner {
         self.hold(Stop::Barrier(arrival));
     }
 
+    /// Goes on in code that assumes less.
+    fn generalize(&mut self, registers: &mut Registers<'_>, version: Version, point: Point) {
+        if version == Version::Converged && convert::to_masked(&self.code, registers, point) {
+            self.state = State::Compiled(Version::Masked, point);
+        } else {
+            self.go_stepwise(registers, version, point);
+        }
+    }
+
     #[inline(never)]
     fn leave_compiled(&mut self, cx: &mut Context<'_>, version: Version, exit: Exit) {
         let registers = &mut cx.registers;
         let Header { active, alive, .. } = *registers.header();
         match exit {
-            Exit::Done | Exit::Synced(_) => unreachable!("handled inline"),
+            Exit::Done | Exit::Parked => unreachable!("these need no help"),
             Exit::Barrier(block) => self.hold_at_barrier(registers, version, block),
-            Exit::Split(block) if convert::to_masked(&self.code, registers, block) => {
-                self.state = State::Compiled(Version::Masked, Point::End(block));
+            Exit::Split(block) => match self.code.solo_region(block) {
+                Some(region) => self.run_solo(cx, version, region),
+                None => self.generalize(registers, version, Point::End(block)),
+            },
+            Exit::Sparse(head) => {
+                self.run_solo(cx, version, Region::of_loop(&self.code.flat, head))
             }
-            Exit::Split(block) => self.go_stepwise(registers, version, Point::End(block)),
-            Exit::Sparse(block) => self.run_solo(cx, block),
             // The lanes that wait at later blocks may hold what this loop is polling for.
             Exit::Tired(block) if active != alive && self.code.flat.is_in_polling_loop(block) => {
                 self.go_stepwise(registers, version, Point::Start(block));
@@ -292,7 +282,7 @@ impl Runner {
                 Some(fault) => self.hold(Stop::Fault(fault)),
                 None => {
                     registers.header().announce(block);
-                    self.go_stepwise(registers, version, Point::Start(block));
+                    self.generalize(registers, version, Point::Start(block));
                 }
             },
             Exit::Paused(block) => {

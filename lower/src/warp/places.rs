@@ -21,7 +21,7 @@ impl Warp {
                 let groups = self.runner.groups.places();
                 groups.map(|(block, lanes, meets)| wait(flat, block, lanes, meets)).collect()
             }
-            State::Synced(..) | State::Held | State::Exited => Vec::new(),
+            State::Synced(..) | State::Parked(_) | State::Held | State::Exited => Vec::new(),
         }
     }
 }

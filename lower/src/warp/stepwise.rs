@@ -139,12 +139,11 @@ impl Runner {
             return false;
         }
         let point = Point::Start(group.block);
-        let is_written = |reg| !self.code.flat.is_preset(reg);
         let may_converge = group.lanes == FULL && self.tier == Tier::Converged;
         for version in
             [Version::Converged, Version::Masked].into_iter().skip(usize::from(!may_converge))
         {
-            if convert::from_lanes(&self.code, registers, version, point, group.lanes, is_written) {
+            if convert::from_lanes(&self.code, registers, version, point, group.lanes) {
                 registers.header().active = group.lanes;
                 self.state = State::Compiled(version, point);
                 return true;

@@ -37,10 +37,10 @@ impl Gpu {
         let image = Image { program, addresses: Vec::new(), constant_bank: 0..0 };
         let kernel = Kernel::new(Arc::new(image), entry).unwrap();
 
-        let mut memory = MmapMut::map_anon(PAGE_BYTES as usize).unwrap();
-        let start = memory.as_mut_ptr() as u64;
+        let mut memory = MmapMut::map_anon(3 * PAGE_BYTES as usize).unwrap();
+        let start = memory.as_mut_ptr() as u64 + PAGE_BYTES;
         let map = Arc::new(MemoryMap::new(start..start + PAGE_BYTES));
-        // SAFETY: the memory lives as long as the map.
+        // SAFETY: the memory, with a page on either side, lives as long as the map.
         unsafe { map.map(start..start + PAGE_BYTES) };
         Gpu { kernel, map, start, _memory: memory }
     }

@@ -144,3 +144,76 @@ fn a_vector_atomic_reads_all_its_operands_before_writing_a_result() {
         ld.global.f32 %r0, [%d0+4]; bar.warp.sync -1; add.f32 %r0, %r0, %a;";
     check(swapped, Ok(vec![3f32.to_bits(); 32]));
 }
+
+#[test]
+fn a_quotient_or_a_clamp_may_change_within_a_warp() {
+    let table: Vec<u32> = (0..TABLE_WORDS).collect();
+    let gpu = Gpu::new(&Program::around(
+        "add.s32 %r0, %r0, %r3; div.s32 %r1, %r0, %r4; rem.s32 %r2, %r0, %r4;
+         max.s32 %r3, %r0, 0; min.s32 %r3, %r3, %r4;",
+    ));
+    for (first, limit) in [(0, 32), (1, 32), (90, 100), (-5, 100), (-90, 7), (i32::MAX - 9, 1000)] {
+        let uniforms = [first, limit].map(i32::cast_unsigned);
+        let got = gpu.run(Tier::Converged, [32, 1, 1], uniforms, &table, 32 * program::RESULTS);
+        for (lane, results) in (0..).zip(got.unwrap().chunks(program::RESULTS)) {
+            let index = first.wrapping_add(lane);
+            let expected = [index / limit, index % limit, index.clamp(0, limit)];
+            assert_eq!(results[1..4], expected.map(i32::cast_unsigned), "{index} by {limit}");
+        }
+    }
+}
+
+#[test]
+fn an_index_may_be_negative_or_change_before_its_load() {
+    let body = "
+        ld.global.u32 %r2, [%table]; mul.lo.u32 %r1, %r0, %r0; and.b32 %r1, %r1, 63; neg.s32 %r1, %r1;
+        setp.ne.u32 %p, %r2, 0; @%p bra AFTER;
+        add.u64 %d1, %table, 256; mad.wide.s32 %d0, %r1, 4, %d1; add.u32 %r1, %r1, 1;
+        ld.global.u32 %r0, [%d0];
+        AFTER:";
+    check(body, Ok((0..32).map(|lane| 64 - lane * lane % 64).collect()));
+}
+
+#[test]
+fn only_the_active_lanes_of_a_sparse_row_must_be_in_shared_memory() {
+    let access = |lanes| {
+        format!(
+            ".shared .u32 s[256]; mov.u32 %r1, s; mad.lo.u32 %r1, %r0, 256, %r1; setp.lt.u32 %p, %r0, {lanes};
+            add.u32 %r2, %r0, 7; @%p st.shared.u32 [%r1], %r2; @%p ld.shared.u32 %r0, [%r1];"
+        )
+    };
+    check(&access(4), Ok((7..11).chain(4..32).collect()));
+    check(&access(5), Err((FaultKind::IllegalAddress, 4)));
+}
+
+#[test]
+fn a_row_that_is_found_at_run_time_spares_its_idle_lanes() {
+    let store = |space, base| {
+        format!(
+            ".shared .u32 s[32]; mov.u64 %d1, {base}; mad.wide.u32 %d0, %r0, 4, %table;
+            ld.global.u32 %r1, [%d0]; mad.wide.u32 %d0, %r1, 4, %d1; st.{space}.u32 [%d0], %r0;
+            rem.u32 %t, %r1, 3; setp.ne.u32 %p, %t, 0; @%p st.{space}.u32 [%d0], 99;
+            bar.warp.sync -1; ld.{space}.u32 %r0, [%d0];"
+        )
+    };
+    let expected = || (0..32).map(|lane| if lane % 3 == 0 { lane } else { 99 }).collect();
+    check(&store("global", "%table"), Ok(expected()));
+    check(&store("shared", "s"), Ok(expected()));
+}
+
+#[test]
+fn a_lane_that_runs_solo_still_faults() {
+    let chase = |escape| {
+        format!(
+            "mul.lo.u32 %r1, %r0, %r0; mov.u32 %r2, %r0;
+            AGAIN: setp.eq.u32 %p, %r2, 20; selp.u32 %t, {escape}, 0, %p; setp.eq.u32 %p, %r0, 25;
+            selp.u32 %t, %t, 0, %p; mad.lo.u32 %t, %r1, 4, %t; cvt.u64.u32 %d0, %t;
+            add.u64 %d0, %d0, %table; ld.global.u32 %r1, [%d0]; mad.wide.u32 %d0, %r1, 4, %table;
+            ld.global.u32 %r1, [%d0]; mad.wide.u32 %d0, %r1, 4, %table; ld.global.u32 %r1, [%d0];
+            sub.s32 %r2, %r2, 1; setp.ge.s32 %p, %r2, 0; @%p bra AGAIN; mov.u32 %r0, %r1;"
+        )
+    };
+    check(&chase(0), Ok((0..32).map(|lane| lane * lane).collect()));
+    check(&chase(2), Err((FaultKind::MisalignedAddress, 25)));
+    check(&chase(1 << 21), Err((FaultKind::IllegalAddress, 25)));
+}

@@ -8,6 +8,9 @@ use crate::harness::TABLE_WORDS;
 const WORDS: usize = 6;
 const LONGS: usize = 2;
 
+/// Keeps a strided row within the table.
+const ROWS_MASK: u32 = TABLE_WORDS / 8 - 1;
+
 /// The 32-bit results that each thread stores: its registers, in order.
 pub const RESULTS: usize = WORDS + 2 * LONGS;
 
@@ -39,6 +42,13 @@ const BINARIES: &[Binary] = &[
     Op("shr.s32", |a, b| (a as i32).unbounded_shr(b) as u32),
     Op("min.s32", |a, b| (a as i32).min(b as i32) as u32),
     Op("max.u32", u32::max),
+    Op("min.u32", u32::min),
+    Op("max.s32", |a, b| (a as i32).max(b as i32) as u32),
+    // An H100 gives all ones for a division by zero.
+    Op("div.u32", |a, b| a.checked_div(b).unwrap_or(!0)),
+    Op("rem.u32", |a, b| a.checked_rem(b).unwrap_or(!0)),
+    Op("div.s32", |a, b| if b == 0 { !0 } else { (a as i32).wrapping_div(b as i32) as u32 }),
+    Op("rem.s32", |a, b| if b == 0 { !0 } else { (a as i32).wrapping_rem(b as i32) as u32 }),
 ];
 
 const WIDENINGS: &[Widening] = &[
@@ -79,6 +89,28 @@ pub enum Statement {
     Select(Test, usize, Operand, Operand),
     /// Loads from the table, at a word masked to fit it.
     Load(usize, usize),
+    /// The same for some words side by side, at a stride, and mixes them in order.
+    LoadSeveral {
+        dest: usize,
+        at: usize,
+        stride: u32,
+        count: u32,
+    },
+    /// `bfe`, from a position for a length.
+    Extract {
+        dest: usize,
+        source: usize,
+        is_signed: bool,
+        field: (u32, u32),
+    },
+    /// `bfi`.
+    Insert {
+        dest: usize,
+        source: usize,
+        field: (u32, u32),
+    },
+    /// `prmt`, with a selector.
+    Permute(usize, usize, u16),
     If(Test, Vec<Statement>),
     /// Repeats one to four times, by the low bits of a word.
     Repeat(usize, Vec<Statement>),
@@ -110,6 +142,16 @@ pub fn any_program() -> impl Strategy<Value = Program> {
         1 => (0..WORDS, 0..LONGS, select(&[0, 2, 32][..])).prop_map(|(d, a, at)| Statement::Narrow(d, a, at)),
         1 => (test.clone(), 0..WORDS, operand.clone(), operand).prop_map(|(p, d, a, b)| Statement::Select(p, d, a, b)),
         1 => (0..WORDS, 0..WORDS).prop_map(|(d, a)| Statement::Load(d, a)),
+        1 => (0..WORDS, 0..WORDS, 1..6u32, 3..10u32)
+            .prop_map(|(dest, at, stride, count)| Statement::LoadSeveral { dest, at, stride, count }),
+        1 => prop_oneof![
+            (0..WORDS, 0..WORDS, any::<bool>(), (0..34u32, 0..34u32))
+                .prop_map(|(dest, source, is_signed, field)| Statement::Extract { dest, source, is_signed, field }),
+            (0..WORDS, 0..WORDS, (0..34u32, 0..34u32))
+                .prop_map(|(dest, source, field)| Statement::Insert { dest, source, field }),
+            (0..WORDS, 0..WORDS, any::<u16>(), select(&[0x7777, 0xffff][..]))
+                .prop_map(|(d, a, selector, allowed)| Statement::Permute(d, a, selector & allowed)),
+        ],
     ];
     let statement = simple.prop_recursive(3, 8, 4, move |inner| {
         let body = prop::collection::vec(inner, 1..5);
@@ -191,6 +233,26 @@ fn statements_text(statements: &[Statement]) -> String {
             "and.b32 %t, %r{a}, {}; mad.wide.u32 %at, %t, 4, %table; ld.global.u32 %r{d}, [%at];\n",
             TABLE_WORDS - 1
         ),
+        Statement::LoadSeveral { dest, at, stride, count } => {
+            let mix = |word| {
+                format!("ld.global.u32 %t, [%at+{}]; mad.lo.u32 %u, %u, 31, %t;\n", 4 * word)
+            };
+            let (mixes, bytes): (String, _) = ((0..*count).map(mix).collect(), 4 * stride);
+            format!(
+                "and.b32 %t, %r{at}, {ROWS_MASK}; mad.wide.u32 %at, %t, {bytes}, %table; mov.u32 %u, 0;
+                {mixes}mov.u32 %r{dest}, %u;\n"
+            )
+        }
+        Statement::Extract { dest, source, is_signed, field: (start, length) } => {
+            let sign = if *is_signed { 's' } else { 'u' };
+            format!("bfe.{sign}32 %r{dest}, %r{source}, {start}, {length};\n")
+        }
+        Statement::Insert { dest, source, field: (start, length) } => {
+            format!("bfi.b32 %r{dest}, %r{source}, %r{dest}, {start}, {length};\n")
+        }
+        Statement::Permute(d, a, selector) => {
+            format!("prmt.b32 %r{d}, %r{a}, %r{d}, {selector};\n")
+        }
         Statement::If(test, body) => {
             format!("{{ {} @!%p bra END;\n{}END: }}\n", test_text(test), statements_text(body))
         }
@@ -201,6 +263,14 @@ fn statements_text(statements: &[Statement]) -> String {
         ),
     };
     statements.iter().map(text).collect()
+}
+
+fn bit(word: u32, at: u32) -> bool {
+    word >> at & 1 == 1
+}
+
+fn bits(is_set: impl Fn(u32) -> bool) -> u32 {
+    (0..32).map(|at| u32::from(is_set(at)) << at).sum()
 }
 
 struct State<'a> {
@@ -242,6 +312,32 @@ impl State<'_> {
                 }
                 Statement::Load(d, a) => {
                     self.words[d] = self.table[(self.words[a] % TABLE_WORDS) as usize]
+                }
+                Statement::LoadSeveral { dest, at, stride, count } => {
+                    let row = &self.table[((self.words[at] & ROWS_MASK) * stride) as usize..];
+                    let mix = |mixed: u32, &word| mixed.wrapping_mul(31).wrapping_add(word);
+                    self.words[dest] = row[..count as usize].iter().fold(0, mix);
+                }
+                Statement::Extract { dest, source, is_signed, field: (start, length) } => {
+                    let word = self.words[source];
+                    let sign = is_signed && length > 0 && bit(word, (start + length - 1).min(31));
+                    let is_copied = |at| at < length && start + at < 32;
+                    self.words[dest] =
+                        bits(|at| if is_copied(at) { bit(word, start + at) } else { sign });
+                }
+                Statement::Insert { dest, source, field: (start, length) } => {
+                    let (field, base) = (self.words[source], self.words[dest]);
+                    self.words[dest] = bits(|at| match (start..start + length).contains(&at) {
+                        true => bit(field, at - start),
+                        false => bit(base, at),
+                    });
+                }
+                Statement::Permute(d, a, selector) => {
+                    let bytes = [self.words[a], self.words[d]].map(u32::to_le_bytes).concat();
+                    self.words[d] = bits(|at| {
+                        let nibble = usize::from(selector >> (at / 8 * 4));
+                        bit(bytes[nibble & 7].into(), if nibble & 8 == 0 { at % 8 } else { 7 })
+                    });
                 }
                 Statement::If(test, ref body) if self.holds(test) => self.run(body),
                 Statement::If(..) => {}

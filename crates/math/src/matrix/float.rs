@@ -1,9 +1,9 @@
 //! Products of floats narrower than `.f64`: which terms each instruction sums together.
 
 use std::arch::x86_64::*;
+use std::cell::RefCell;
 
 use bytemuck::must_cast;
-use smallvec::SmallVec;
 use warplift_ir::MatrixElement::{self, BF16, E4M3, E5M2, F16, TF32};
 use warplift_ir::MatrixFamily::{Wgmma, Wmma};
 use warplift_ir::{MatrixProduct, ProductMode};
@@ -124,8 +124,32 @@ impl Recipe {
     }
 }
 
+/// Room for all of the largest left factor, and for a strip of the right one.
+struct Prepared {
+    rows: [Rows; 16],
+    columns: [Columns; 8],
+}
+
+thread_local! {
+    /// Kept from one instruction to the next, since clearing it would cost as much as filling it.
+    static PREPARED: RefCell<Box<Prepared>> =
+        RefCell::new(Box::new(Prepared { rows: [Rows::BLANK; _], columns: [Columns::BLANK; _] }));
+}
+
 #[target_feature(enable = "avx2,fma,f16c")]
 pub(super) fn multiply(
+    product: &MatrixProduct,
+    plan: &Plan,
+    factors: Factors<'_>,
+    c: &[Register],
+    d: &mut [Register],
+) {
+    PREPARED.with_borrow_mut(|prepared| multiply_through(prepared, product, plan, factors, c, d));
+}
+
+#[target_feature(enable = "avx2,fma,f16c")]
+fn multiply_through(
+    prepared: &mut Prepared,
     product: &MatrixProduct,
     plan: &Plan,
     factors: Factors<'_>,
@@ -135,29 +159,25 @@ pub(super) fn multiply(
     // Only `wmma` exchanges its factors, and there they have one type.
     let (a, b, recipe) = (product.a, product.b, Recipe::new(product, plan.depth));
     let sign = _mm256_set1_ps(if product.mode == ProductMode::Negated { -0.0 } else { 0.0 });
-    let mut rows = SmallVec::<[Rows; 16]>::new();
+    let (rows, columns) = (&mut prepared.rows, &mut prepared.columns[..recipe.slabs]);
     for strip in 0..plan.left_strips {
-        for index in 0..recipe.slabs {
+        for (index, rows) in rows[strip * recipe.slabs..][..recipe.slabs].iter_mut().enumerate() {
             let slab = recipe.slab(a, index, |step| &factors.left[plan.left(strip, step)]);
-            let mut new =
-                Rows::new(each(slab, |row| _mm256_xor_ps(row, sign)), recipe.min_exponent(a));
+            rows.fill(each(slab, |row| _mm256_xor_ps(row, sign)), recipe.min_exponent(a));
             if let Some(kept) = factors.kept {
-                new.keep_only(recipe.slab(a, index, |step| &kept[plan.left(strip, step)]));
+                rows.keep_only(recipe.slab(a, index, |step| &kept[plan.left(strip, step)]));
             }
-            rows.push(new);
         }
     }
-    let mut columns = SmallVec::<[Columns; 8]>::new();
     for right in 0..plan.right_strips {
-        columns.clear();
-        for index in 0..recipe.slabs {
+        for (index, columns) in columns.iter_mut().enumerate() {
             let slab = recipe.slab(b, index, |step| &factors.right[plan.right(right, step)]);
-            columns.push(Columns::new(slab, recipe.min_exponent(b)));
+            columns.fill(slab, recipe.min_exponent(b));
         }
         for left in 0..plan.left_strips {
             let (index, rows) =
                 (plan.block(left, right), &rows[left * recipe.slabs..][..recipe.slabs]);
-            let sums = recipe.sum(rows, &columns, &read_floats(c, product.c, index));
+            let sums = recipe.sum(rows, columns, &read_floats(c, product.c, index));
             write_floats(d, product.d, index, &sums);
         }
     }

@@ -68,6 +68,8 @@ impl Precision {
 }
 
 /// A slab of the left factor, ready to be broadcast.
+#[derive(Clone, Copy)]
+#[repr(align(32))]
 pub(super) struct Rows {
     values: [[f32; SIDE]; SIDE],
     exponent_pairs: [[i32; SIDE / 2]; SIDE],
@@ -75,20 +77,20 @@ pub(super) struct Rows {
 }
 
 impl Rows {
+    pub const BLANK: Rows =
+        Rows { values: [[0.0; _]; _], exponent_pairs: [[0; _]; _], is_tame: true };
+
     #[target_feature(enable = "avx2")]
     #[inline]
-    pub fn new(slab: Slab, min_exponent: i32) -> Rows {
+    pub fn fill(&mut self, slab: Slab, min_exponent: i32) {
+        self.values = must_cast(slab);
         let mut pairs = [_mm256_setzero_si256(); SIDE / 2];
         for (both, &[first, second]) in pairs.iter_mut().zip(slab.as_chunks().0) {
             let packed =
                 _mm256_packs_epi32(exponents(first, min_exponent), exponents(second, min_exponent));
             *both = _mm256_permute4x64_epi64::<0b11_01_10_00>(packed);
         }
-        Rows {
-            values: must_cast(slab),
-            exponent_pairs: must_cast(pairs),
-            is_tame: are_tame(&pairs),
-        }
+        (self.exponent_pairs, self.is_tame) = (must_cast(pairs), are_tame(&pairs));
     }
 
     /// Leaves out of all sums the elements, which must be zero, that are zero in `kept`.
@@ -103,6 +105,7 @@ impl Rows {
 }
 
 /// A slab of the right factor, with a vector for each `k` or each pair of them.
+#[derive(Clone, Copy)]
 pub(super) struct Columns {
     values: [__m256; SIDE],
     exponent_pairs: [__m256i; SIDE / 2],
@@ -110,16 +113,21 @@ pub(super) struct Columns {
 }
 
 impl Columns {
+    pub const BLANK: Columns = Columns {
+        values: must_cast([0u32; SIDE * SIDE]),
+        exponent_pairs: must_cast([0u16; SIDE * SIDE]),
+        is_tame: true,
+    };
+
     #[target_feature(enable = "avx2")]
     #[inline]
-    pub fn new(slab: Slab, min_exponent: i32) -> Columns {
-        let values = transpose_words(slab);
-        let mut exponent_pairs = [_mm256_setzero_si256(); SIDE / 2];
-        for (both, &[even, odd]) in exponent_pairs.iter_mut().zip(values.as_chunks().0) {
+    pub fn fill(&mut self, slab: Slab, min_exponent: i32) {
+        self.values = transpose_words(slab);
+        for (both, &[even, odd]) in self.exponent_pairs.iter_mut().zip(self.values.as_chunks().0) {
             let odd = _mm256_slli_epi32::<16>(exponents(odd, min_exponent));
             *both = _mm256_or_si256(exponents(even, min_exponent), odd);
         }
-        Columns { values, exponent_pairs, is_tame: are_tame(&exponent_pairs) }
+        self.is_tame = are_tame(&self.exponent_pairs);
     }
 }
 
@@ -237,16 +245,18 @@ fn cut_terms(
 ) -> (Block<i32>, Block<i32>) {
     let mut product_sums = [_mm256_setzero_si256(); SIDE];
     let mut cut_addends = [_mm256_setzero_si256(); SIDE];
-    for row in 0..SIDE {
-        let scale = vector(scales, row);
-        let cut = |term| _mm256_cvttps_epi32(_mm256_mul_ps(term, scale));
-        let mut sum = _mm256_setzero_si256();
-        for (rows, columns) in rows.iter().zip(columns) {
-            for (&left, &right) in rows.values[row].iter().zip(&columns.values) {
-                sum = _mm256_add_epi32(sum, cut(_mm256_mul_ps(_mm256_set1_ps(left), right)));
+    let cut = |term, row| _mm256_cvttps_epi32(_mm256_mul_ps(term, vector(scales, row)));
+    // All rows advance together, so that no product waits for another.
+    for (rows, columns) in rows.iter().zip(columns) {
+        for (k, &right) in columns.values.iter().enumerate() {
+            for (row, sum) in product_sums.iter_mut().enumerate() {
+                let product = _mm256_mul_ps(_mm256_set1_ps(rows.values[row][k]), right);
+                *sum = _mm256_add_epi32(*sum, cut(product, row));
             }
         }
-        (product_sums[row], cut_addends[row]) = (sum, cut(vector(addends, row)));
+    }
+    for (row, addend) in cut_addends.iter_mut().enumerate() {
+        *addend = cut(vector(addends, row), row);
     }
     (must_cast(product_sums), must_cast(cut_addends))
 }

@@ -4,7 +4,7 @@ mod descriptor;
 mod product;
 mod transfer;
 
-use bytemuck::must_cast;
+use bytemuck::{Zeroable, must_cast, must_cast_slice_mut};
 use smallvec::{Array, SmallVec};
 use warplift_ir::{Location, MatrixElement, MatrixOp};
 use warplift_math::matrix::Register;
@@ -13,6 +13,7 @@ use super::address::Address;
 use super::{Callout, Context, Helper, Operands, Refusal};
 use crate::frame::{Held, Registers};
 use crate::lanes::{FULL, WARP_SIZE};
+use crate::words::Words;
 use crate::{Fault, FaultKind};
 pub(super) use descriptor::{Descriptor, ROW_BYTES};
 use product::{Multiply, MultiplyShared};
@@ -74,9 +75,16 @@ fn places(ty: MatrixElement) -> usize {
     ty.register_bits() / 32
 }
 
+/// Gives an empty fragment some registers of zeros.
+#[inline(always)]
+fn blank<A: Array<Item = Words>>(fragment: &mut SmallVec<A>, count: usize) -> &mut [Register] {
+    fragment.extend(std::iter::repeat_n(Words::zeroed(), count));
+    must_cast_slice_mut(fragment)
+}
+
 /// Appends to a fragment the registers that hold elements of type `ty`.
 #[inline(always)]
-fn read<A: Array<Item = Register>>(
+fn read<A: Array<Item = Words>>(
     registers: &Registers<'_>,
     sources: &[Held],
     ty: MatrixElement,
@@ -84,8 +92,8 @@ fn read<A: Array<Item = Register>>(
 ) {
     for source in sources {
         match places(ty) {
-            1 => fragment.push(registers.narrow(source)),
-            _ => fragment.extend(must_cast::<_, [Register; 2]>(registers.wide(source))),
+            1 => fragment.push(registers.words(source)),
+            _ => fragment.extend(must_cast::<_, [Words; 2]>(registers.wide(source))),
         }
     }
 }
@@ -94,7 +102,7 @@ fn read<A: Array<Item = Register>>(
 fn write(registers: &mut Registers<'_>, dests: &[Held], ty: MatrixElement, fragment: &[Register]) {
     if places(ty) == 1 {
         for (dest, lanes) in dests.iter().zip(fragment) {
-            registers.set(dest, FULL, |lane| lanes[lane].into());
+            registers.set_words(dest, FULL, must_cast(*lanes));
         }
     } else {
         for (dest, &pair) in dests.iter().zip(fragment.as_chunks::<2>().0) {

@@ -1,16 +1,18 @@
 //! Multiplying matrices: `wmma.mma`, `mma` and `wgmma.mma_async`.
 
+use bytemuck::{must_cast, must_cast_slice};
 use smallvec::SmallVec;
 use warplift_ir::{Location, MatrixMajor, MatrixProduct, MatrixRole, Space};
-use warplift_math::matrix::{Fragments, Multiplier, Register};
+use warplift_math::matrix::{Fragments, Multiplier};
 
 use super::descriptor::Descriptor;
 use super::transfer::ROWS;
-use super::{WarpOp, places, read, write};
+use super::{WarpOp, blank, places, read, write};
 use crate::Fault;
 use crate::frame::window_index;
 use crate::helpers::{Context, Operands};
 use crate::lanes::WARP_SIZE;
+use crate::words::Words;
 
 /// The registers of A, B and C. For a factor in shared memory, those that it would take.
 pub fn counts(product: &MatrixProduct) -> [usize; 3] {
@@ -34,8 +36,8 @@ pub fn factor_parts(
 }
 
 /// Room for the operands of `wmma.mma` or `mma`, and for those of `wgmma`.
-type Small = SmallVec<[Register; 32]>;
-type Large = SmallVec<[Register; 128]>;
+type Small = SmallVec<[Words; 32]>;
+type Large = SmallVec<[Words; 128]>;
 
 /// A product whose matrices are all in registers.
 pub(super) struct Multiply {
@@ -57,12 +59,12 @@ impl WarpOp for Multiply {
         let ty = self.product.d;
         let (mut sources, mut d) = (Small::new(), Small::new());
         read(&cx.registers, &operands.sources, ty, &mut sources);
-        let (a, rest) = sources.split_at(self.counts[0] * places(ty));
+        let (a, rest) = must_cast_slice(&sources).split_at(self.counts[0] * places(ty));
         let (b, rest) = rest.split_at(self.counts[1] * places(ty));
         let (c, metadata) = rest.split_at(self.counts[2] * places(ty));
-        d.resize(operands.dests.len() * places(ty), Register::default());
-        self.multiplier.run(Fragments { a, b, c, metadata: metadata.first() }, &mut d);
-        write(&mut cx.registers, &operands.dests, ty, &d);
+        let d = blank(&mut d, operands.dests.len() * places(ty));
+        self.multiplier.run(Fragments { a, b, c, metadata: metadata.first() }, d);
+        write(&mut cx.registers, &operands.dests, ty, d);
         Ok(())
     }
 }
@@ -104,24 +106,24 @@ impl WarpOp for MultiplyShared {
         if let Some(major) = self.a {
             let descriptor = Descriptor::new(registers.lane(&a_sources[0], 0), major);
             for part in a_parts {
-                a.push(descriptor.read(shared, part, self.at)?);
+                a.push(must_cast(descriptor.read(shared, part, self.at)?));
             }
         } else {
             read(registers, a_sources, product.a, &mut a);
         }
         let descriptor = Descriptor::new(registers.lane(b_source, 0), self.b);
         for part in b_parts {
-            b.push(descriptor.read(shared, part, self.at)?);
+            b.push(must_cast(descriptor.read(shared, part, self.at)?));
         }
         match registers.lane(uses_c, 0) {
-            0 => c.resize(*c_count, Register::default()),
+            0 => _ = blank(&mut c, *c_count),
             _ => read(registers, c_sources, product.c, &mut c),
         }
         let metadata = metadata.first().map(|held| registers.narrow(held));
 
-        d.resize(*c_count, Register::default());
-        multiplier.run(Fragments { a: &a, b: &b, c: &c, metadata: metadata.as_ref() }, &mut d);
-        write(registers, &operands.dests, product.d, &d);
+        let ([a, b, c], d) = ([&a[..], &b, &c].map(must_cast_slice), blank(&mut d, *c_count));
+        multiplier.run(Fragments { a, b, c, metadata: metadata.as_ref() }, d);
+        write(registers, &operands.dests, product.d, d);
         Ok(())
     }
 }

@@ -1,18 +1,22 @@
 //! Moving matrices: `wmma.load`, `wmma.store`, `ldmatrix`, `stmatrix` and `movmatrix`.
 
-use bytemuck::must_cast;
+use bytemuck::{must_cast, must_cast_slice};
 use smallvec::SmallVec;
 use warplift_ir::MatrixAccess;
 use warplift_math::matrix::{self, Register};
 
-use super::{WarpOp, places, read, write};
+use super::{WarpOp, blank, places, read, write};
 use crate::Fault;
 use crate::helpers::address::{Address, Extent};
 use crate::helpers::{Context, Operands};
 use crate::lanes::{FULL, WARP_SIZE};
+use crate::words::Words;
 
 /// The bytes in the largest matrix of `wmma`.
 const TILE_BYTES: usize = 1024;
+
+/// Sixteen halves, which are copied without a call.
+const USUAL_LINE_BYTES: usize = 32;
 
 /// `wmma.load` or `wmma.store`.
 pub(super) struct Tile {
@@ -30,23 +34,36 @@ impl WarpOp for Tile {
         let extent = Extent { bytes: bytes as u32, align: ty.register_bits() as u32 / 8 };
         let mut tile = [0; TILE_BYTES];
         let tile = &mut tile[..count * bytes];
-        let mut fragment = SmallVec::<[Register; 8]>::new();
+        let mut fragment = SmallVec::<[Words; 8]>::new();
 
         if self.stores {
             read(&cx.registers, &sources[2..], ty, &mut fragment);
-            matrix::store(&self.access, &fragment, tile);
+            matrix::store(&self.access, must_cast_slice(&fragment), tile);
         }
-        for (number, line) in tile.chunks_exact_mut(bytes).enumerate() {
-            let host = self.address.resolve_one(cx, 0, number as u64 * stride, extent)? as *mut u8;
+        // Nearly always, all that lies between the lines is legal too.
+        let span = u32::try_from((count as u64 - 1) * stride + bytes as u64).ok();
+        let whole = span.filter(|_| stride.is_multiple_of(extent.align.into()));
+        let first = whole
+            .and_then(|bytes| self.address.resolve_one(cx, 0, 0, Extent { bytes, ..extent }).ok());
+        for (number, line) in (0..).zip(tile.chunks_exact_mut(bytes)) {
+            let host = match first {
+                Some(first) => first + number * stride,
+                None => self.address.resolve_one(cx, 0, number * stride, extent)?,
+            } as *mut u8;
             let (from, to) =
                 if self.stores { (line.as_mut_ptr(), host) } else { (host, line.as_mut_ptr()) };
-            // SAFETY: `resolve_one` checked the line in device memory, of which `tile` is no part.
-            unsafe { from.copy_to_nonoverlapping(to, bytes) };
+            // SAFETY: the line was checked in device memory, of which `tile` is no part.
+            unsafe {
+                match bytes {
+                    USUAL_LINE_BYTES => from.copy_to_nonoverlapping(to, USUAL_LINE_BYTES),
+                    _ => from.copy_to_nonoverlapping(to, bytes),
+                }
+            }
         }
         if !self.stores {
-            fragment.resize(dests.len() * places(ty), Register::default());
-            matrix::load(&self.access, tile, &mut fragment);
-            write(&mut cx.registers, dests, ty, &fragment);
+            let fragment = blank(&mut fragment, dests.len() * places(ty));
+            matrix::load(&self.access, tile, fragment);
+            write(&mut cx.registers, dests, ty, fragment);
         }
         Ok(())
     }
@@ -83,9 +100,9 @@ impl WarpOp for Rows {
                 }
             } else {
                 // SAFETY: as above.
-                let rows = addresses.map(|address| unsafe { (address as *const Row).read() });
-                let register = orient(must_cast(rows));
-                cx.registers.set(held, FULL, |lane| register[lane].into());
+                let rows = Words::from_pieces(|row| unsafe { &*(addresses[row] as *const Row) });
+                let rows = if self.transposes { must_cast(orient(rows.to_array())) } else { rows };
+                cx.registers.set_words(held, FULL, rows);
             }
         }
         Ok(())
