@@ -13,22 +13,15 @@ import re
 import statistics
 import subprocess
 import sys
-from pathlib import Path
 
-TESTS = Path(__file__).resolve().parent.parent / "tests"
+from workloads import TESTS, build
+
 MEGABYTE = 1e6
 
 # The most that a check may cost: in time, and in memory for each byte of the device's and besides.
 MAX_SLOWDOWN = 30
 MAX_BYTES_PER_BYTE = 16
 MAX_MORE_BYTES = 500 * MEGABYTE
-
-
-def build(name: str) -> str:
-    """The tests' builder keeps the programs, so that each is built once."""
-    script = "import sys, pathlib, programs; print(programs.build(pathlib.Path(sys.argv[1])))"
-    command = [sys.executable, "-c", script, str(TESTS / "workloads" / f"{name}.cu")]
-    return subprocess.check_output(command, cwd=TESTS / "tools", text=True).strip()
 
 
 def cost(command: list[str]) -> tuple[float, int]:

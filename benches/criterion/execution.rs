@@ -2,7 +2,7 @@
 
 use criterion::{Criterion, Throughput};
 
-use crate::rig::Rig;
+use crate::rig::{Rig, by_cpu_time};
 
 const BLOCKS: u32 = 64;
 const THREADS: u32 = 256;
@@ -70,7 +70,7 @@ pub fn launch(criterion: &mut Criterion, rig: &Rig) {
     let mut group = criterion.benchmark_group("launch");
     for (name, count) in [("synchronised", 1), ("queued", 1000)] {
         group.throughput(Throughput::Elements(count));
-        group.bench_function(name, |bencher| bencher.iter(|| rig.run(&empty, count)));
+        group.bench_function(name, by_cpu_time(|| rig.run(&empty, count)));
     }
 }
 
@@ -83,6 +83,6 @@ pub fn execute(criterion: &mut Criterion, rig: &Rig) {
         group.throughput(Throughput::Elements(
             instructions * u64::from(TRIPS * BLOCKS * THREADS / 32),
         ));
-        group.bench_function(name, |bencher| bencher.iter(|| rig.run(&launch, 1)));
+        group.bench_function(name, by_cpu_time(|| rig.run(&launch, 1)));
     }
 }

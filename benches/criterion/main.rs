@@ -1,6 +1,7 @@
 //! Benchmarks of each stage that a kernel goes through. `docs/performance.md` has their figures.
 
 mod execution;
+mod gemm;
 mod rig;
 #[path = "../../timing/tests/model/script.rs"]
 mod script;
@@ -16,6 +17,7 @@ fn main() {
     let rig = rig::Rig::new();
     execution::launch(&mut criterion, &rig);
     execution::execute(&mut criterion, &rig);
+    gemm::multiply(&mut criterion, &rig);
     timing::model(&mut criterion);
     criterion.final_summary();
 }

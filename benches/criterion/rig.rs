@@ -1,8 +1,11 @@
 //! A device with one worker thread, and a buffer for kernels to use.
 
+use std::ffi::CStr;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
+use cpu_time::ProcessTime;
+use criterion::Bencher;
 use warplift_device::{
     Code, Console, Context, Device, KernelLaunch, Library, MemoryKind, Shape, Stream, Tier, Work,
 };
@@ -36,11 +39,15 @@ impl Rig {
         let ptx = format!(
             ".version 8.0 .target sm_90 .address_size 64 .visible .entry k(.param .u64 buffer) {{ {body} }}"
         );
+        self.load(&ptx, c"k", Shape::new([blocks, 1, 1], [threads, 1, 1], 0))
+    }
+
+    /// A launch of a module's kernel, whose one parameter is the buffer's address.
+    pub fn load(&self, ptx: &str, kernel: &CStr, shape: Shape) -> KernelLaunch {
         let gpu = self.context.device().gpu();
         let code = Code::read(gpu, "benchmark", ptx.as_bytes()).expect("the PTX is valid");
         let function =
-            self.context.module(&Library::new(code)).and_then(|module| module.function(c"k"));
-        let shape = Shape::new([blocks, 1, 1], [threads, 1, 1], 0);
+            self.context.module(&Library::new(code)).and_then(|module| module.function(kernel));
         let params = self.buffer.to_le_bytes().into();
         KernelLaunch::new(gpu, function.expect("it has the kernel"), shape, params)
             .expect("it fits")
@@ -50,5 +57,16 @@ impl Rig {
     pub fn run(&self, launch: &KernelLaunch, times: u64) {
         let queued = (0..times).try_for_each(|_| self.stream.submit(Work::Kernel(launch.clone())));
         queued.and_then(|()| self.stream.synchronize()).expect("the kernel runs");
+    }
+}
+
+/// A benchmark that counts the processor time of all threads, and not the time that passes.
+pub fn by_cpu_time(work: impl Fn()) -> impl FnMut(&mut Bencher<'_>) {
+    move |bencher| {
+        bencher.iter_custom(|times| {
+            let start = ProcessTime::now();
+            (0..times).for_each(|_| work());
+            start.elapsed()
+        });
     }
 }

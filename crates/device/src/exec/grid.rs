@@ -10,7 +10,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use cpu_time::ThreadTime;
 use parking_lot::Mutex;
+use tracing::Level;
 use warplift_check::{Moment, TaskId};
 use warplift_lower::{Code, FaultKind, Host, Kernel};
 
@@ -161,8 +163,13 @@ impl Grid {
         let order =
             self.launch.shuffle.map(|seed| StartOrder::new(seed, self.clusters(), resident));
         let mut shift = Shift { grid: self, worker, services, order, claimed: 0..0, finished: 0 };
+        let start = tracing::enabled!(Level::DEBUG).then(ThreadTime::now);
         if let Err(fault) = shift.run() {
             self.stop(fault);
+        }
+        if let Some(start) = start {
+            let (kernel, time) = (&self.launch.kernel.function().name, start.elapsed());
+            tracing::debug!(kernel, clusters = shift.finished, cpu_seconds = time.as_secs_f64());
         }
 
         let mut state = self.state.lock();
