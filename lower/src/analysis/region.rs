@@ -77,7 +77,7 @@ impl Region {
             && !self.needs_lockstep(flat)
     }
 
-    /// The same with the block after it, and then with all that lanes pass before they meet again.
+    /// The same with all that lanes pass between a block and the next place where they all meet.
     fn grown(mut self, flat: &Flat, from: BlockId) -> Option<Region> {
         let (mut pending, mut reach) = (vec![from], self.end);
         while let Some(id) = pending.pop() {

@@ -1,7 +1,8 @@
 //! Checks a block's inline accesses before any of them has an effect.
 //!
-//! All the accesses through one affine address share one check of the span that they cover, mostly
-//! with idle lanes included. If it fails, the block is refused, and helpers check the active lanes singly.
+//! All the accesses through one affine address share one check of the span that they cover, most
+//! often with idle lanes included. If it fails, the block is refused, and in the end helpers check
+//! the active lanes singly.
 
 use std::mem::offset_of;
 

@@ -1,8 +1,8 @@
 //! A warp: its frame, and the choice of which code runs it.
 //!
-//! A whole warp starts in the converged version and moves to the masked one at its first split.
-//! Whatever those two cannot do, the stepwise scheduler does, and it hands the warp back as soon
-//! as its lanes are together and their values fit.
+//! A whole warp starts in the converged version and moves to the masked one at its first split or
+//! failed guard. Whatever those two cannot do, the stepwise scheduler does, and it hands the warp
+//! back as soon as its lanes are together and their values fit.
 
 mod convert;
 mod places;
