@@ -29,6 +29,7 @@ use std::sync::{Arc, OnceLock};
 use warplift_ir::{Body, Diagnostic, DiagnosticKind, FunctionId, Location, Module, Program};
 
 use outline::Outline;
+use outline::inner::may_declare;
 use source::Source;
 
 /// A PTX module whose bodies are parsed on first use, and then kept.
@@ -55,6 +56,28 @@ impl Ptx {
             .filter_map(|(index, _)| self.body(FunctionId::new(index)).err())
             .filter(|diagnostic| diagnostic.kind == DiagnosticKind::Invalid);
         mistakes.min_by_key(|mistake| (mistake.line, mistake.column)).map_or(Ok(()), Err)
+    }
+
+    /// Its text, with the bodies of the kernels that are not `wanted` emptied. Every line and
+    /// every declaration keeps its place.
+    pub fn text_for(&self, wanted: impl Fn(&str) -> bool) -> String {
+        let text = self.source.text();
+        // Debug information names labels in every body.
+        if text.contains(".debug_info") {
+            return text.to_owned();
+        }
+        let unwanted = self.module().kernels().filter(|(_, kernel)| !wanted(&kernel.name));
+        let mut bodies: Vec<_> =
+            unwanted.filter_map(|(id, _)| self.outline.heads[id.index()].body.clone()).collect();
+        bodies.retain(|body| !may_declare(&text.as_bytes()[body.start - 1..body.end]));
+        bodies.sort_unstable_by_key(|body| body.start);
+        let (mut kept, mut end) = (String::new(), 0);
+        for body in bodies {
+            kept.extend([&text[end..body.start], "trap;"]);
+            kept.extend(text[body.clone()].matches('\n'));
+            end = body.end;
+        }
+        kept + &text[end..]
     }
 }
 

@@ -9,7 +9,7 @@ use warplift_check::{Checker, Finding};
 use warplift_device::{checker, start_checking};
 use warplift_options::FINDINGS_FILE;
 
-use crate::{failure, process};
+use crate::{failure, process, replay};
 
 /// It must come before the devices start.
 pub(crate) fn start() {
@@ -24,7 +24,12 @@ pub(crate) fn start() {
 
 /// One write for each line keeps those of several processes apart.
 fn append(path: &Path, finding: &Finding) -> io::Result<()> {
-    let line = serde_json::to_string(finding)? + "\n";
+    let mut finding = Finding { is_replayed: replay::is_replaying(), ..finding.clone() };
+    if let Some(memory) = finding.memory.as_mut().filter(|_| finding.is_replayed) {
+        // The host's calls that made it are warplift's own.
+        memory.sites.retain(|place| place.frames.is_empty());
+    }
+    let line = serde_json::to_string(&finding)? + "\n";
     File::options().append(true).open(path)?.write_all(line.as_bytes())
 }
 

@@ -60,6 +60,7 @@ extern "C" fn replace_success(status: c_int, _: *mut c_void) {
 /// Stands in for libc's `_exit`, which runs no handlers: Python's worker processes end this way.
 #[unsafe(no_mangle)]
 pub extern "C" fn _exit(status: c_int) -> ! {
+    warplift_device::recorder().inspect(|recorder| recorder.finish_in_haste());
     loop {
         // SAFETY: `exit_group` takes one integer and ends the process.
         unsafe { libc::syscall(libc::SYS_exit_group, final_status(status)) };

@@ -18,6 +18,7 @@ mod handles;
 mod interrupt;
 mod machine;
 mod process;
+mod replay;
 mod status;
 mod takeover;
 mod tools;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use warplift_device::{Device, Tier, Timeline, Voice};
+use warplift_device::{Device, Recorder, Tier, Timeline, Voice, recorder};
 use warplift_options::{GPU, Given, Options};
 
 use crate::console::{CONSOLE, warn};
@@ -14,7 +14,7 @@ use crate::interrupt;
 use crate::machine::Machine;
 use crate::status::Status;
 use crate::takeover::clients;
-use crate::{checking, contexts, failure};
+use crate::{checking, contexts, failure, replay};
 
 /// How long work that is in flight at exit may go on, so that its faults are still reported.
 const EXIT_GRACE: Duration = Duration::from_secs(2);
@@ -31,13 +31,15 @@ static IS_FORKED: AtomicBool = AtomicBool::new(false);
 pub(crate) fn start() -> Result<&'static [Arc<Device>]> {
     check_not_forked()?;
     let devices = DEVICES.get_or_init(|| {
-        let options = options()?;
+        let mut options = options()?;
+        options.timing.iter_mut().for_each(|it| it.omits_source_text |= replay::is_replaying());
         let machine = Machine { model: options.gpu.clone(), count: options.devices };
         let numbers = machine.visible()?;
         let gpus: Vec<_> = numbers.iter().map(|&number| machine.gpu(number)).collect();
         ORIGIN.get_or_init(|| (machine, numbers));
         checking::start();
         let voice = Voice { warn, fail: failure::report };
+        Recorder::start(&mut options, voice);
         let timeline = options.timing.map(|it| Timeline::new(options.gpu.clone(), it, voice));
         let devices =
             Device::start_all(&gpus, options.threads, tier()?, options.shuffle, CONSOLE, timeline)?;
@@ -125,4 +127,5 @@ extern "C" fn wind_down() {
     }
     contexts::all().iter().for_each(|context| context.flush_output());
     device.timeline().inspect(|timeline| timeline.finish());
+    recorder().inspect(|recorder| recorder.finish());
 }

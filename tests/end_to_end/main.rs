@@ -2,6 +2,7 @@
 
 mod api;
 mod bad_input;
+mod capture;
 mod check;
 mod clients;
 mod completions;

@@ -41,6 +41,7 @@ fn argument(setting: &Setting) -> Arg {
         }
         Form::Gpu => argument.value_name("NAME|FILE").value_hint(ValueHint::FilePath),
         Form::Output => argument.value_name("FILE").value_hint(ValueHint::FilePath),
+        Form::Folder => argument.value_name("DIR").value_hint(ValueHint::DirPath),
     }
 }
 

@@ -4,10 +4,12 @@ mod check;
 mod clients;
 mod completions;
 mod demo;
+mod driver;
 mod environment;
 mod flags;
 mod gpus;
 mod inspect;
+mod replay;
 mod run;
 mod shim;
 mod sweep;
@@ -15,6 +17,7 @@ mod toolkit;
 
 use std::ffi::OsString;
 use std::io;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -56,6 +59,16 @@ enum Command {
         #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
         command: Vec<OsString>,
     },
+    /// Run captured launches without their program, and compare each result with the saved one
+    Replay {
+        #[command(flatten)]
+        options: replay::Options,
+        #[command(flatten)]
+        flags: RunFlags,
+    },
+    /// The process in which `replay` runs its launches
+    #[command(name = replay::WORKER_COMMAND, hide = true)]
+    ReplayWorker { request: PathBuf },
     /// Time a program or captures on a grid of GPUs and settings, and write a table and a plot
     Sweep {
         #[command(flatten)]
@@ -112,6 +125,8 @@ fn execute(command: Command) -> Result<ExitCode> {
         }
         Command::Run { flags, command } => run::run(&command, flags.0),
         Command::Check { options, flags, command } => check::run(&options, &command, flags.0),
+        Command::Replay { options, flags } => Ok(replay::run(&options, flags.0)),
+        Command::ReplayWorker { request } => replay::work(&request),
         Command::Sweep { options, flags } => sweep::run(options, &flags.0),
         Command::SweepWorker(options) => sweep::worker::run(&options).map(|()| ExitCode::SUCCESS),
         Command::Inspect { options, gpu } => inspect::run(&options, &read_gpu(&gpu.0)?),
@@ -128,12 +143,16 @@ fn execute(command: Command) -> Result<ExitCode> {
     }
 }
 
+fn say(error: &anyhow::Error) {
+    // A reader such as `head` may leave early, which is no news to the user.
+    if error.downcast_ref().map(io::Error::kind) != Some(io::ErrorKind::BrokenPipe) {
+        eprintln!("warplift: {error:#}");
+    }
+}
+
 fn main() -> ExitCode {
     execute(Cli::parse().command).unwrap_or_else(|error| {
-        // A reader such as `head` may leave early, which is no news to the user.
-        if error.downcast_ref().map(io::Error::kind) != Some(io::ErrorKind::BrokenPipe) {
-            eprintln!("warplift: {error:#}");
-        }
+        say(&error);
         if error.is::<BadOption>() { USAGE_STATUS.into() } else { ExitCode::FAILURE }
     })
 }

@@ -203,6 +203,12 @@ impl Context {
         Ok(())
     }
 
+    /// Gives device `malloc` the size and the state that a saved launch found.
+    pub(crate) fn restore_heap(&self, bytes: u64, saved: Option<&warplift_capture::Heap>) {
+        self.limits.lock()[Limit::Heap as usize] = bytes;
+        self.machine.restore_heap(bytes, saved);
+    }
+
     /// The instance of `library` in this context, which is loaded on first use.
     pub fn module(&self, library: &Arc<Library>) -> Result<Arc<Module>> {
         let mut modules = self.modules.lock();
@@ -212,6 +218,13 @@ impl Context {
         let module = Arc::new(Module::load(library, self)?);
         modules.insert(library.id(), module.clone());
         Ok(module)
+    }
+
+    /// Takes an instance that was made for it in another way.
+    pub(crate) fn adopt(&self, module: Module) -> Arc<Module> {
+        let module = Arc::new(module);
+        self.modules.lock().insert(module.library().id(), module.clone());
+        module
     }
 
     /// The instance of a library, if it is loaded.

@@ -105,6 +105,10 @@ impl KernelLaunch {
         self.shape
     }
 
+    pub(crate) fn cluster(&self) -> Option<[u32; 3]> {
+        self.cluster
+    }
+
     /// Its parameter buffer.
     pub fn params(&self) -> &[u8] {
         &self.params

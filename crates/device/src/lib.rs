@@ -17,7 +17,9 @@ mod library_call;
 mod memory;
 mod params;
 mod runtime;
+mod saved;
 mod scheduler;
+mod selection;
 mod shared_event;
 mod shared_file;
 mod stream;
@@ -44,6 +46,7 @@ pub use memory::{
     Allocation, ExportedMemory, GraphMemory, GraphUsage, Holder, MAPPING_GRANULE_BYTES, Mapping,
     Memory, MemoryKind, PhysicalMemory, Pool, PoolName, PoolUsage, Rights, Traits,
 };
+pub use saved::{Recorder, Stage, recorder};
 pub use scheduler::leave_signals_to_the_program;
 pub use shared_file::SharedFile;
 pub use stream::{Ordering, Stream};

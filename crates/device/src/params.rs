@@ -1,12 +1,17 @@
 //! A launch's parameters as text, each by its type in the PTX.
 
+use warplift_capture::Parameter;
 use warplift_ir::{Function, Type};
 
 pub(crate) fn describe(kernel: &Function, buffer: &[u8]) -> String {
-    let params = kernel.params.iter().zip(kernel.param_ranges());
-    let texts =
-        params.map(|(param, at)| param_text(param.ty, &buffer[at.start as usize..at.end as usize]));
-    texts.collect::<Vec<_>>().join(", ")
+    decode(kernel, buffer).map(|parameter| parameter.value).collect::<Vec<_>>().join(", ")
+}
+
+pub(crate) fn decode(kernel: &Function, buffer: &[u8]) -> impl Iterator<Item = Parameter> {
+    kernel.params.iter().zip(kernel.param_ranges()).map(|(param, at)| Parameter {
+        offset: at.start,
+        value: param_text(param.ty, &buffer[at.start as usize..at.end as usize]),
+    })
 }
 
 /// A structure is an array of bytes to PTX.

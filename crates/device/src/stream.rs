@@ -11,6 +11,7 @@ use crate::error::ensure;
 use crate::event::Recording;
 use crate::graph::Captures;
 use crate::library_call::LibraryJob;
+use crate::saved::recorder;
 use crate::scheduler::{Action, Fence, Fences, Lane, Scheduler};
 use crate::timeline::{Issuer, Movement, Submission};
 use crate::work::job;
@@ -218,6 +219,7 @@ impl Stream {
         let action = match work {
             Work::Kernel(launch) => return self.launch(launch, &self.context, issuer),
             Work::Library(call) => {
+                recorder().inspect(|it| it.pass_over(call.name(), "a library's call has no PTX"));
                 let memory = self.context.device().memory().map().clone();
                 Action::Job(Arc::new(LibraryJob::new(call, memory)))
             }
@@ -249,9 +251,13 @@ impl Stream {
         issuer: Issuer,
     ) -> Result<()> {
         let function = launch.function().clone();
+        let admission = recorder().map(|recorder| recorder.admit(&launch, context));
         let queue = |ticket| {
-            let job = Action::Job(launch.into_job(context, ticket)?);
-            self.scheduler().submit(&self.lane, job, Fences::new());
+            let mut job = launch.into_job(context, ticket)?;
+            if let Some(admission) = &admission {
+                job = admission.record(job);
+            }
+            self.scheduler().submit(&self.lane, Action::Job(job), Fences::new());
             Ok(())
         };
         let device = context.device();

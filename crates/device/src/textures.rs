@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
+use warplift_capture::TextureObject;
 use warplift_texture::Texture;
 
 use crate::{Context, Error, Result};
@@ -51,6 +52,18 @@ impl Textures {
         if retired.len() > MAX_RETIRED {
             self.forget(retired.pop_front());
         }
+    }
+
+    pub(crate) fn save(&self) -> Vec<TextureObject> {
+        let objects = self.objects.lock();
+        let mut saved: Vec<_> =
+            objects.iter().map(|(&at, it)| TextureObject::new(at, it)).collect();
+        saved.sort_unstable_by_key(|object| object.handle);
+        saved
+    }
+
+    pub(crate) fn restore(&self, saved: &[TextureObject]) {
+        *self.objects.lock() = saved.iter().map(|it| (it.handle, it.texture())).collect();
     }
 
     pub(crate) fn find(&self, handle: u32) -> Option<Texture> {

@@ -32,6 +32,12 @@ pub(crate) fn entries(text: &str) -> Vec<Entry> {
     entries
 }
 
+/// The values of a layer, each as `KEY=VALUE`.
+pub(crate) fn settings(layer: &Layer) -> impl Iterator<Item = String> {
+    let values = entries(&layer.text).into_iter().filter(|entry| entry.key != EXTENDS);
+    values.map(|entry| format!("{}={}", entry.key, &layer.text[entry.value]))
+}
+
 impl Entry {
     /// The comment lines just above it, and the comment at the end of its line.
     fn comments<'a>(&self, text: &'a str) -> Vec<&'a str> {

@@ -7,7 +7,7 @@ use toml::Value;
 
 use crate::layer::{Layer, Place, merge};
 use crate::limits::{self, Impossible};
-use crate::{Gpu, catalogue, listing};
+use crate::{DEFAULT_GPU, Gpu, catalogue, listing};
 
 const FORMAT_VERSION: i64 = 1;
 
@@ -87,6 +87,14 @@ impl Draft {
     /// Every value as TOML, with its comment and the file that it comes from.
     pub fn listing(&self) -> String {
         listing::write(&self.layers, &self.provenance)
+    }
+
+    /// A built-in name, and the settings that make the same GPU of it on any machine.
+    pub fn without_files(&self) -> (String, Vec<String>) {
+        let built_in = self.layers.split_first().filter(|(it, _)| Gpu::is_built_in(&it.origin));
+        let (name, changes) =
+            built_in.map_or((DEFAULT_GPU, &self.layers[..]), |(it, rest)| (&it.origin, rest));
+        (name.to_owned(), changes.iter().flat_map(listing::settings).collect())
     }
 
     fn check_versions(&self) -> Result<(), DescriptionError> {

@@ -43,6 +43,8 @@ pub enum Form {
     Gpu,
     /// A file to write.
     Output,
+    /// A folder to write in.
+    Folder,
 }
 
 impl Setting {
@@ -60,6 +62,8 @@ pub struct BadOption(pub String);
 /// The options that have a value, unchecked.
 pub struct Given {
     values: BTreeMap<&'static str, Value>,
+    /// Options whose variables must not reach the run.
+    withheld: Vec<Setting>,
     /// `None` unless this process is part of a run that writes files.
     run_start: Option<SystemTime>,
 }
@@ -79,7 +83,7 @@ impl Given {
         });
         let nanoseconds = env::var(RUN_START_VARIABLE).ok().and_then(|text| text.parse().ok());
         let run_start = nanoseconds.map(|it| SystemTime::UNIX_EPOCH + Duration::from_nanos(it));
-        Given { values: values.collect(), run_start }
+        Given { values: values.collect(), withheld: Vec::new(), run_start }
     }
 
     /// Puts an option from the command line in the place of its variable.
@@ -90,6 +94,18 @@ impl Given {
             text = [mem::take(&mut earlier.text), text].join(LIST_SEPARATOR.as_ref());
         }
         self.values.insert(setting.name, Value { setting, is_from_command_line: true, text });
+    }
+
+    /// Gives an option a value that the user's own replaces, or is added to if it is a list.
+    pub fn set_default(&mut self, setting: Setting, text: OsString) {
+        let chosen = self.values.remove(setting.name);
+        self.set(setting, text);
+        chosen.into_iter().for_each(|chosen| self.set(setting, chosen.text));
+    }
+
+    /// Forgets an option, and keeps its variable from the run.
+    pub(crate) fn withhold(&mut self, setting: Setting) {
+        self.withheld.extend(self.values.remove(setting.name).map(|_| setting));
     }
 
     /// Empties the files that a new run will write, which also shows that it can. Those of a run
@@ -117,6 +133,7 @@ impl Given {
         let values = || self.values.values();
         let mut variables: Vec<_> =
             values().map(|it| (it.setting.variable(), it.anchored())).collect();
+        variables.extend(self.withheld.iter().map(|it| (it.variable(), OsString::new())));
         if values().any(|value| value.setting.form == Form::Output) {
             let start = self.run_start().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
             variables.push((RUN_START_VARIABLE.to_owned(), start.as_nanos().to_string().into()));
@@ -176,7 +193,8 @@ impl Given {
         Ok(Some(Output { path, run_start: self.run_start() }))
     }
 
-    pub(crate) fn refuse(&self, setting: Setting, reason: impl Display) -> BadOption {
+    /// An error that names the option, or the variable, by which the value was given.
+    pub fn refuse(&self, setting: Setting, reason: impl Display) -> BadOption {
         match self.values.get(setting.name) {
             Some(value) => value.refuse(reason),
             None => BadOption(reason.to_string()),
@@ -206,7 +224,7 @@ impl Value {
     /// Its text, with a relative path made absolute.
     fn anchored(&self) -> OsString {
         let is_path = match self.setting.form {
-            Form::Output => true,
+            Form::Output | Form::Folder => true,
             Form::Gpu => {
                 !self.text.to_str().is_some_and(Gpu::is_built_in) && Path::new(&self.text).exists()
             }

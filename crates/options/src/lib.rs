@@ -3,6 +3,8 @@
 //! The launcher and the shim read them with the same code, so the launcher refuses early whatever
 //! the shim would. To add one, put a [`Setting`] in [`ALL`] and read it in [`Options::read`].
 
+mod capture;
+mod choice;
 mod given;
 mod output;
 mod timing;
@@ -13,9 +15,11 @@ use std::thread;
 
 use warplift_gpu::{DEFAULT_GPU, DeviceCount, Draft, Gpu};
 
+pub use capture::{CAPTURE, CaptureOptions};
+pub use choice::{Choice, Numbers, PROFILER_API};
 pub use given::{BadOption, Form, Given, Setting, split_settings, starts_with_key};
 pub use output::Output;
-pub use timing::{Numbers, PROFILER_API, TimingOptions};
+pub use timing::TimingOptions;
 
 /// Every option, in the order of the help.
 pub const ALL: &[Setting] = &[
@@ -24,11 +28,12 @@ pub const ALL: &[Setting] = &[
     GPU,
     SET,
     SHUFFLE,
+    CAPTURE,
     timing::TIMING,
     timing::COLD_CACHES,
-    timing::KERNEL,
-    timing::LAUNCHES,
-    timing::PROFILER_API,
+    choice::KERNEL,
+    choice::LAUNCHES,
+    PROFILER_API,
     timing::STATS,
     timing::TRACE,
 ];
@@ -37,11 +42,11 @@ pub const ALL: &[Setting] = &[
 pub const OF_GPU: &[Setting] = &[GPU, SET];
 
 /// Those that a check can have.
-pub const OF_CHECK: &[Setting] = &[DEVICES, GPU, SET, SHUFFLE];
+pub const OF_CHECK: &[Setting] = &[DEVICES, GPU, SET, SHUFFLE, CAPTURE];
 
 /// Those that all the points of a sweep share.
 pub const OF_SWEEP: &[Setting] =
-    &[THREADS, DEVICES, timing::COLD_CACHES, timing::KERNEL, timing::LAUNCHES, PROFILER_API];
+    &[THREADS, DEVICES, timing::COLD_CACHES, choice::KERNEL, choice::LAUNCHES, PROFILER_API];
 
 /// Names a file to which any process of a run appends why it could not run a kernel.
 pub const FAILURE_FILE: &str = "WARPLIFT_FAILURE_FILE";
@@ -65,7 +70,8 @@ pub const THREADS: Setting = Setting {
     help: "Host threads that run blocks; one per core by default",
 };
 
-const DEVICES: Setting = Setting {
+/// The option that says how many GPUs there are.
+pub const DEVICES: Setting = Setting {
     name: "devices",
     form: Form::Text("N"),
     help: "How many GPUs the program sees; 1 by default",
@@ -103,6 +109,8 @@ pub struct Options {
     pub timing: Option<TimingOptions>,
     /// The seed by which the order of blocks and warps varies.
     pub shuffle: Option<u64>,
+    /// `None` unless launches are saved.
+    pub capture: Option<CaptureOptions>,
 }
 
 impl Options {
@@ -119,7 +127,13 @@ impl Options {
             gpu: read_gpu(given)?,
             timing,
             shuffle: given.parse(SHUFFLE, seed)?,
+            capture: CaptureOptions::read(given)?,
         })
+    }
+
+    /// Whether blocks run in order on one thread, so that even atomics repeat.
+    pub fn is_sequential(&self) -> bool {
+        self.threads == NonZeroUsize::MIN && self.timing.is_none() && self.shuffle.is_none()
     }
 }
 

@@ -11,7 +11,7 @@ pub use document::{GpuFacts, ReadError, Statistics};
 pub use file::StatsFile;
 pub use lines::{Attribution, KernelLines, PtxLine, SourceLine};
 pub use progress::Progress;
-pub use record::{Record, Simulated, Source, demangle};
+pub use record::{Record, Simulated, Source, demangle, short_name};
 pub use summary::Summary;
 pub use warplift_timing::{
     Counters, DramCounters, Flops, L1Counters, L2Counters, Limiter, SharedCounters, Stalls,

@@ -74,7 +74,7 @@ pub fn demangle(name: &str) -> String {
 }
 
 /// As much of a kernel's name as a line of a terminal should hold.
-pub(crate) fn short_name(name: &str, most: usize) -> String {
+pub fn short_name(name: &str, most: usize) -> String {
     let name = demangle(name);
     match name.char_indices().nth(most) {
         Some((end, _)) => format!("{}...", &name[..end]),

@@ -85,7 +85,7 @@ fn is_static(node: &Node) -> bool {
 
 /// A quick test that spares nearly every body a parse: in an opcode, these words follow a letter
 /// or a digit. `text` starts with the body's brace.
-fn may_declare(text: &[u8]) -> bool {
+pub(crate) fn may_declare(text: &[u8]) -> bool {
     static WORDS: LazyLock<[Finder; 3]> =
         LazyLock::new(|| [".global", ".const", ".func"].map(Finder::new));
     let mut found = WORDS.iter().flat_map(|word| word.find_iter(text));

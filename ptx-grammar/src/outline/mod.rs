@@ -4,7 +4,7 @@ mod function;
 pub(crate) mod global;
 mod header;
 pub(crate) mod initializer;
-mod inner;
+pub(crate) mod inner;
 
 use std::ops::Range;
 use std::sync::Arc;

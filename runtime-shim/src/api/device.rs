@@ -133,8 +133,9 @@ fn stop_profiling(call: Call) -> Result {
     set_profiling(call, false)
 }
 
-/// Without timing this does nothing, as on a GPU with no profiler attached.
+/// Without timing or capture this does nothing, as on a GPU with no profiler attached.
 fn set_profiling(call: Call, is_on: bool) -> Result {
     call.context()?.device().timeline().inspect(|timeline| timeline.set_profiling(is_on));
+    warplift_device::recorder().inspect(|recorder| recorder.set_profiling(is_on));
     Ok(())
 }

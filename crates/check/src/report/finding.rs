@@ -77,6 +77,9 @@ pub struct Finding {
     /// How far apart the threads of a race are. Of repeats, the widest shows the fix for all.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub reach: u8,
+    /// Whether it is in a replayed launch, whose source files are not read.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_replayed: bool,
 }
 
 fn is_zero(number: &u8) -> bool {

@@ -57,7 +57,17 @@ impl Log {
         let Story { summary, whats, memory, fix } = tell();
         let sites = acts.iter().zip(whats).map(|(act, what)| act.place(what, tasks)).collect();
         let (count, fix) = (untold + count, fix.to_owned());
-        let finding = Finding { kind, severity, summary, count, sites, memory, fix, reach };
+        let finding = Finding {
+            kind,
+            severity,
+            summary,
+            count,
+            sites,
+            memory,
+            fix,
+            reach,
+            is_replayed: false,
+        };
         (self.sink)(&finding);
         self.findings.insert(key, Finding { count: 0, ..finding });
     }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow};
 use regex_lite::Regex;
 use warplift_check::{Finding, Kind, Place};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[group(id = "choice")]
 pub struct Options {
     /// Report only these kinds: out-of-bounds, misaligned, use-after-free, barrier, deadlock,

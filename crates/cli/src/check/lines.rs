@@ -29,7 +29,8 @@ impl Lines {
         let of_memory = finding.memory.as_mut().map(|memory| &mut memory.sites);
         for places in [&mut finding.sites].into_iter().chain(of_memory) {
             *places = places.drain(..).flat_map(|place| self.calls(place)).collect();
-            for place in places.iter_mut().filter(|place| !place.is_ptx && place.line != 0) {
+            let is_readable = |it: &&mut Place| !finding.is_replayed && !it.is_ptx && it.line != 0;
+            for place in places.iter_mut().filter(is_readable) {
                 place.text = self.text(&place.file, place.line);
             }
         }

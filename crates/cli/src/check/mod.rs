@@ -25,7 +25,7 @@ const FOUND_STATUS: u8 = 1;
 
 const REPORT_VERSION: u32 = 1;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Options {
     /// Also write the report to this file, as JSON
     #[arg(long, value_name = "FILE")]

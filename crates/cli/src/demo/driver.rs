@@ -1,24 +1,15 @@
 //! The little of CUDA's driver API that the demo needs, called in the shim as any program would.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
+use std::ffi::{CStr, CString, c_char, c_uint};
 use std::marker::PhantomData;
 use std::path::Path;
 use std::ptr;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use libloading::Library;
 
-type Handle = *mut c_void;
-
-/// Calls a driver function whose parameters have the types given, and checks its status.
-macro_rules! call {
-    ($library:expr, $name:ident($($argument:expr => $type:ty),*)) => {{
-        let function = $library.get::<unsafe extern "C" fn($($type),*) -> c_int>(stringify!($name))?;
-        let status = function($($argument),*);
-        ensure!(status == 0, "{} failed with CUDA error {status}", stringify!($name));
-    }};
-}
+use crate::driver::{self, Handle, call};
 
 /// A type for which any four bytes are a value.
 pub(super) trait Word: Copy + Default {}
@@ -56,35 +47,25 @@ impl<T> From<&Buffer<T>> for Argument {
 /// The first device, with one module loaded.
 pub(super) struct Gpu {
     library: &'static Library,
-    device: c_int,
     module: Handle,
 }
 
 impl Gpu {
     pub(super) fn open(driver: &Path, ptx: &str) -> Result<Self> {
         let ptx = CString::new(ptx)?;
-        let (mut device, mut context, mut module) = (0, ptr::null_mut(), ptr::null_mut());
+        let mut module = ptr::null_mut();
         // SAFETY: the library is our shim, and the types are those of `cuda.h`. It is never
         // unloaded, because it starts threads.
         unsafe {
             let library = Box::leak(Box::new(Library::new(driver)?));
-            call!(library, cuInit(0 => c_uint));
-            call!(library, cuDeviceGet(&mut device => *mut c_int, 0 => c_int));
-            call!(library, cuDevicePrimaryCtxRetain(&mut context => *mut Handle, device => c_int));
-            call!(library, cuCtxSetCurrent(context => Handle));
+            driver::start(library)?;
             call!(library, cuModuleLoadData(&mut module => *mut Handle, ptx.as_ptr() => *const c_char));
-            Ok(Self { library, device, module })
+            Ok(Self { library, module })
         }
     }
 
     pub(super) fn name(&self) -> Result<String> {
-        let mut name = [0u8; 256];
-        let (out, device) = (name.as_mut_ptr(), self.device);
-        // SAFETY: the types are those of `cuda.h`, and the buffer has the length given.
-        unsafe {
-            call!(self.library, cuDeviceGetName(out => *mut u8, 256 => c_int, device => c_int))
-        };
-        Ok(CStr::from_bytes_until_nul(&name)?.to_string_lossy().into_owned())
+        driver::device_name(self.library)
     }
 
     pub(super) fn start_profiling(&self) -> Result<()> {

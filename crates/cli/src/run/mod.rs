@@ -15,7 +15,8 @@ use std::process::{Command, ExitCode};
 use std::{env, process};
 
 use anyhow::{Context, Result};
-use warplift_options::{FAILED_STATUS, FAILURE_FILE, Given, Options};
+use warplift_capture::Claim;
+use warplift_options::{CAPTURE, FAILED_STATUS, FAILURE_FILE, Given, Options};
 use warplift_stats::StatsFile;
 
 use self::signals::Relay;
@@ -50,6 +51,11 @@ pub fn run(words: &[OsString], given: Given) -> Result<ExitCode> {
 pub fn execute(words: &[OsString], mut given: Given, more: Option<Variable>) -> Result<Ending> {
     // The shim would refuse a bad value too, but only at the program's first CUDA call.
     let options = Options::read(&given)?;
+    let claim = options.capture.as_ref().map(|it| {
+        let refuse = |error| format!("cannot write to {}: {error}", it.folder.display());
+        Claim::afresh(&it.folder).map_err(|error| given.refuse(CAPTURE, refuse(error)))
+    });
+    let _claim = claim.transpose()?;
     let has_own_stats = given.clear_outputs()?;
     let (program, arguments) = words.split_first().context("no program was given")?;
     let mut command = Command::new(program);

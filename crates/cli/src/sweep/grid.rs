@@ -6,6 +6,7 @@ use std::path::Path;
 
 use clap::ValueHint;
 use serde::{Deserialize, Serialize};
+use warplift_capture::is_capture;
 use warplift_gpu::{DEFAULT_GPU, DescriptionError, Draft};
 use warplift_options::{BadOption, GPU, Given, SET, split_settings};
 
@@ -128,11 +129,6 @@ impl Grid {
             point.check_description().map_err(refuse)
         })
     }
-}
-
-fn is_capture(path: &Path) -> bool {
-    path.join("warplift-capture.json").is_file()
-        || path.is_file() && path.extension().is_some_and(|it| it == "launch")
 }
 
 /// A key that is given twice has the values of both.

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use warplift_capture as saved;
 use warplift_fatbin::{Fatbin, RegisterCounts, registers_in_cubin};
 use warplift_gpu::Gpu;
 use warplift_ir::{Linked, Program, Target};
@@ -32,12 +33,20 @@ const GRID_BARRIER: &str = include_str!("grid_barrier.ptx");
 #[derive(Clone)]
 pub struct Code {
     pub(super) program: Arc<dyn Program>,
-    pub(super) registers: Arc<RegisterCounts>,
+    /// What the program is made of, without what warplift adds.
+    pub(crate) units: Arc<[Arc<Ptx>]>,
+    pub(crate) registers: Arc<RegisterCounts>,
 }
 
 impl Code {
-    fn of(program: Arc<dyn Program>) -> Code {
-        Code { program, registers: Arc::default() }
+    /// Reads the module of a saved launch.
+    pub fn of_saved(gpu: &Gpu, module: &saved::Module, texts: &[Vec<u8>]) -> Result<Code> {
+        let units = module.units.iter().zip(texts);
+        let units = units.map(|(unit, text)| parse(gpu, &unit.name, text).map(Arc::new));
+        let code = Code::link(&module.name, &units.collect::<Result<Vec<_>>>()?)?;
+        let counts = module.registers.clone().into_iter();
+        let registers = counts.filter(|_| module.architecture == gpu.architecture()).collect();
+        Ok(Code { registers: Arc::new(registers), ..code })
     }
 
     /// Takes its kernels' register counts from the machine code that `image` has for `gpu`.
@@ -76,7 +85,7 @@ impl Code {
         }
         let is_own = |image: &&&[u8]| !Fatbin::parse(image).is_ok_and(|it| it.is_device_runtime());
         let images: Vec<_> = images.iter().filter(is_own).collect();
-        let read = |(image, number): (&&&[u8], u32)| -> Result<Arc<dyn Program>> {
+        let read = |(image, number): (&&&[u8], u32)| -> Result<Arc<Ptx>> {
             let name =
                 if images.len() == 1 { name.into() } else { format!("{name} (unit {number})") };
             Ok(Arc::new(parse(gpu, &name, &text_of(gpu, &name, image)?)?))
@@ -89,22 +98,23 @@ impl Code {
         self.program
     }
 
-    pub(super) fn link(name: &str, units: &[Arc<dyn Program>]) -> Result<Code> {
+    pub(super) fn link(name: &str, units: &[Arc<Ptx>]) -> Result<Code> {
+        let mut all: Vec<Arc<dyn Program>> = units.iter().map(|unit| unit.clone() as _).collect();
         let mut functions = units.iter().flat_map(|unit| &unit.module().functions);
-        let mut units = units.to_vec();
         if functions.any(|it| !it.is_defined && it.name.starts_with("cudaCG")) {
-            units.push(Arc::new(Ptx::parse("<grid barrier>", GRID_BARRIER.as_bytes())?));
+            all.push(Arc::new(Ptx::parse("<grid barrier>", GRID_BARRIER.as_bytes())?));
         }
-        let link = || Linked::new(name, &units).map_err(|error| CodeError::Link(error.to_string()));
-        Ok(match &units[..] {
-            [only] => Code::of(only.clone()),
-            _ => Code::of(Arc::new(link()?)),
-        })
+        let link = || Linked::new(name, &all).map_err(|error| CodeError::Link(error.to_string()));
+        let program = match &all[..] {
+            [only] => only.clone(),
+            _ => Arc::new(link()?),
+        };
+        Ok(Code { program, units: units.into(), registers: Arc::default() })
     }
 }
 
 /// Parses text, with all its bodies.
-pub(super) fn checked(gpu: &Gpu, name: &str, text: &[u8]) -> Result<Arc<dyn Program>> {
+pub(super) fn checked(gpu: &Gpu, name: &str, text: &[u8]) -> Result<Arc<Ptx>> {
     let ptx = parse(gpu, name, text)?;
     ptx.validate()?;
     Ok(Arc::new(ptx))

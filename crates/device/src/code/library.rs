@@ -64,6 +64,10 @@ impl Library {
         if is_there { Ok(()) } else { Err(Error::NotFound(name.into_owned())) }
     }
 
+    pub(crate) fn code(&self, gpu: &Gpu) -> Result<&Code> {
+        Ok(&self.contents(gpu)?.code)
+    }
+
     pub(super) fn contents(&self, gpu: &Gpu) -> Result<&Contents> {
         let contents = self.contents.get_or_init(|| {
             let code = (self.loader)(gpu)?;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use warplift_gpu::Gpu;
 use warplift_ir::{Program, undefined_names};
+use warplift_ptx_grammar::Ptx;
 
 use super::image::{Code, checked, text_of};
 use crate::{CodeError, Result};
@@ -15,7 +16,7 @@ const HEADING: &[u8] = b"\x0c// A unit of a link by warplift: ";
 /// Joins pieces of PTX that refer to each other into one image.
 #[derive(Default)]
 pub struct Linker {
-    units: Vec<Arc<dyn Program>>,
+    units: Vec<Arc<Ptx>>,
     image: Vec<u8>,
 }
 

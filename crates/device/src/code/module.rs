@@ -34,9 +34,28 @@ pub(super) struct Instance {
 
 impl Module {
     pub(crate) fn load(library: &Arc<Library>, context: &Context) -> Result<Module> {
+        let program = &library.code(context.device().gpu())?.program;
+        let variables = Variables::allocate(program.module(), &library.managed, context)?;
+        Module::with_variables(library, context, variables)
+    }
+
+    /// An instance whose variables are where a saved launch had them, in memory that is not its own.
+    pub(crate) fn of_saved(
+        library: &Arc<Library>,
+        context: &Context,
+        saved: &warplift_capture::Module,
+    ) -> Result<Module> {
+        let variables = Variables::at(saved.variables.clone(), saved.constants.clone());
+        Module::with_variables(library, context, variables)
+    }
+
+    fn with_variables(
+        library: &Arc<Library>,
+        context: &Context,
+        variables: Variables,
+    ) -> Result<Module> {
         let contents = library.contents(context.device().gpu())?;
         let program = contents.code.program.clone();
-        let variables = Variables::allocate(program.module(), &library.managed, context)?;
         let (addresses, constant_bank) = (variables.addresses.clone(), variables.bank());
         let instance = Instance {
             id: Id::fresh(),

@@ -18,11 +18,15 @@ pub(super) type ManagedVariables = Mutex<FxHashMap<usize, Arc<Variable>>>;
 pub(super) struct Variables {
     /// For each global: its address, or its offset in the bank if it is a constant.
     pub addresses: Vec<u64>,
-    bank: Variable,
-    _globals: Vec<Arc<Variable>>,
+    bank: Range<u64>,
+    memory: Vec<Arc<Variable>>,
 }
 
 impl Variables {
+    pub fn at(addresses: Vec<u64>, bank: Range<u64>) -> Variables {
+        Variables { addresses, bank, memory: Vec::new() }
+    }
+
     pub fn allocate(
         module: &Module,
         managed: &ManagedVariables,
@@ -65,22 +69,23 @@ impl Variables {
         }
 
         let bank = allocate("__constant__", bank_bytes, bank_align, MemoryKind::Device)?;
-        let globals = new.iter().map(|(_, variable)| variable.clone()).collect();
-        let variables = Variables { addresses, bank, _globals: globals };
+        let mut variables = Variables::at(addresses, bank.range());
         for (global, &offset) in module.globals.iter().zip(&variables.addresses) {
             if global.variable.space == Space::Const {
-                variables.initialize(module, global, &variables.bank, offset)?;
+                variables.initialize(module, global, &bank, offset)?;
             }
         }
         for (index, variable) in &new {
             variables.initialize(module, &module.globals[*index], variable, 0)?;
         }
+        variables.memory.push(Arc::new(bank));
+        variables.memory.extend(new.iter().map(|(_, variable)| variable.clone()));
         managed.extend(new.into_iter().filter(|(index, _)| module.globals[*index].is_managed));
         Ok(variables)
     }
 
     pub fn bank(&self) -> Range<u64> {
-        self.bank.range()
+        self.bank.clone()
     }
 
     pub fn find(&self, module: &Module, name: &str) -> Option<Range<u64>> {

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use warplift_capture::Heap as SavedHeap;
 use warplift_check::Origin;
 use warplift_lower::FaultKind;
 
@@ -27,6 +28,8 @@ pub(super) struct Heap {
     bytes: u64,
     used: u64,
     /// Allocated by the first `malloc`.
+    room: Option<Range<u64>>,
+    /// None for a heap that was restored, whose room is a saved buffer.
     memory: Option<DeviceScratch>,
     free: FreeRanges,
     /// By the start of each block: its size, and the end of its gap.
@@ -38,22 +41,43 @@ pub(super) struct Heap {
 impl Heap {
     pub fn new() -> Heap {
         let (free, blocks, retired) = Default::default();
-        Heap { bytes: DEFAULT_BYTES, used: 0, memory: None, free, blocks, retired }
+        Heap { bytes: DEFAULT_BYTES, used: 0, room: None, memory: None, free, blocks, retired }
+    }
+
+    /// A heap of `bytes` as it was saved. With nothing saved, it has no room.
+    pub fn restore(bytes: u64, saved: Option<&SavedHeap>) -> Heap {
+        let mut heap = Heap { bytes: 0, room: Some(0..0), ..Heap::new() };
+        let Some(SavedHeap { room, blocks }) = saved else { return heap };
+        let ends = [room.start].into_iter().chain(blocks.iter().map(|block| block.end));
+        let gaps = ends.zip(blocks.iter().map(|block| block.start).chain([room.end]));
+        gaps.filter(|(start, end)| start < end).for_each(|it| heap.free.give_back(it.0..it.1));
+        heap.blocks = blocks.iter().map(|it| (it.start, (it.end - it.start, it.end))).collect();
+        heap.used = blocks.iter().map(|block| block.end - block.start).sum();
+        Heap { bytes: bytes.max(heap.used), room: Some(room.clone()), ..heap }
+    }
+
+    /// `None` until it has room.
+    pub fn save(&self) -> Option<SavedHeap> {
+        let mut blocks: Vec<_> =
+            self.blocks.iter().map(|(&at, &(size, _))| at..at + size).collect();
+        blocks.sort_unstable_by_key(|block| block.start);
+        Some(SavedHeap { room: self.room.clone().filter(|room| !room.is_empty())?, blocks })
     }
 
     /// Sets its size, unless it has been used.
     pub fn resize(&mut self, bytes: u64) -> bool {
-        if self.memory.is_none() {
+        if self.room.is_none() {
             self.bytes = bytes;
         }
-        self.memory.is_none()
+        self.room.is_none()
     }
 
     pub fn allocate(&mut self, memory: &Arc<Memory>, bytes: u64, align: u64) -> Option<u64> {
-        if self.memory.is_none() {
+        if self.room.is_none() {
             let room = self.bytes.checked_add(checker().map_or(0, |_| CHECKED_SPARE_BYTES))?;
             let start = self.memory.insert(memory.allocate_heap(room)?).address();
             self.free = FreeRanges::new(start..start + room);
+            self.room = Some(start..start + room);
         }
         let size = bytes
             .max(1)

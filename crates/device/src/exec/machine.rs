@@ -43,6 +43,14 @@ impl Machine {
         self.heap.lock().resize(bytes)
     }
 
+    pub(crate) fn save_heap(&self) -> Option<warplift_capture::Heap> {
+        self.heap.lock().save()
+    }
+
+    pub(crate) fn restore_heap(&self, bytes: u64, saved: Option<&warplift_capture::Heap>) {
+        *self.heap.lock() = Heap::restore(bytes, saved);
+    }
+
     pub(super) fn memory(&self) -> &Arc<Memory> {
         &self.memory
     }

@@ -7,6 +7,7 @@ use super::{Keepsake, Node};
 use crate::checking::checker;
 use crate::error::ensure;
 use crate::exec::{Progress, Worker};
+use crate::saved::{Recorder, recorder};
 use crate::scheduler::{Action, Fence, Fences, Job};
 use crate::timeline::Issuer;
 use crate::work::job;
@@ -65,6 +66,7 @@ impl Item {
     fn submit(self, stream: &Stream, keepsakes: &mut Vec<Keepsake>) -> Result<()> {
         match self {
             Item::Branch(branch) => {
+                recorder().inspect(|recorder| branch.leave_out_of(recorder));
                 stream.scheduler().submit(&stream.lane, branch.action(), Fences::new());
             }
             // A graph's kernels may be on several devices.
@@ -87,6 +89,19 @@ impl Item {
 }
 
 impl Branch {
+    fn leave_out_of(&self, recorder: &Recorder) {
+        for item in self.bodies.iter().flatten() {
+            match item {
+                Item::Branch(inner) => inner.leave_out_of(recorder),
+                Item::Plain(Node::Work(Work::Kernel(launch))) => {
+                    let reason = "it is in the body of a conditional graph node";
+                    recorder.pass_over(&launch.function().declaration().name, reason);
+                }
+                Item::Plain(_) => {}
+            }
+        }
+    }
+
     fn action(self: Arc<Self>) -> Action {
         let mut has_chosen = false;
         Action::Unfold(Box::new(move || {

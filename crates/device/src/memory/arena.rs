@@ -19,6 +19,9 @@ const BASE: u64 = 0x2000_0000_0000;
 const READ_WRITE: libc::c_int = libc::PROT_READ | libc::PROT_WRITE;
 const PRIVATE: libc::c_int = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
 
+/// The unit in which the host maps memory, and takes it back.
+pub(super) const HOST_PAGE_BYTES: u64 = 4096;
+
 /// What is never handed out, as a driver keeps some of a GPU's memory for itself.
 const KEPT_BACK_BYTES: u64 = 256 << 20;
 
@@ -137,9 +140,17 @@ impl Arena {
     }
 }
 
+/// Maps zeroed pages of the host at `pages`, unless anything is there already.
+pub(super) fn map_outside(pages: &Range<u64>) -> io::Result<()> {
+    let (start, bytes) = (pages.start as *mut libc::c_void, (pages.end - pages.start) as usize);
+    let flags = PRIVATE | libc::MAP_FIXED_NOREPLACE;
+    // SAFETY: with this flag, a new mapping replaces nothing.
+    let mapped = unsafe { libc::mmap(start, bytes, READ_WRITE, flags, -1, 0) };
+    if mapped == start { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
 /// Whether the process has all of `range` mapped.
 pub(super) fn is_host_memory(range: &Range<u64>) -> bool {
-    const HOST_PAGE_BYTES: u64 = 4096;
     let start = range.start / HOST_PAGE_BYTES * HOST_PAGE_BYTES;
     // SAFETY: an asynchronous `msync` only checks its arguments.
     unsafe { libc::msync(start as *mut _, (range.end - start) as usize, libc::MS_ASYNC) == 0 }

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use warplift_lower::{MemoryMap, PAGE_BYTES};
 
-use super::arena::Arena;
+use super::arena::{Arena, HOST_PAGE_BYTES};
 use super::ranges::FreeRanges;
 use crate::{DeviceId, Error, Result, SharedFile, shared_file};
 
@@ -25,9 +25,6 @@ const RETAINED_BYTES: u64 = 64 << 20;
 
 /// The least and the most that a block has on each side of it, where blocks are apart.
 const MARGINS: [u64; 2] = [256 << 10, 64 << 20];
-
-/// The unit in which the host takes memory back.
-const HOST_PAGE_BYTES: u64 = 4096;
 
 /// How much of a heap's addresses freed blocks may hold, where blocks are apart.
 const RETIRED_BYTES: u64 = 16 << 30;

@@ -6,6 +6,7 @@ mod graph;
 mod heap;
 mod host;
 mod mapping;
+mod placement;
 mod pool;
 mod ranges;
 #[cfg(test)]
@@ -29,10 +30,12 @@ pub(crate) use self::heap::Grant;
 use self::heap::{Block, Heap, Spacing};
 use self::mapping::AddressSpace;
 pub use self::mapping::{MAPPING_GRANULE_BYTES, Mapping, PhysicalMemory, Rights, Traits};
+pub(crate) use self::placement::Placement;
 pub use self::pool::{Pool, PoolUsage};
 pub(crate) use self::ranges::FreeRanges;
 use crate::checking::{checker, tell};
 use crate::error::ensure;
+use crate::saved::recorder;
 use crate::{DeviceId, Error, Id, Result};
 
 /// Where a GPU would keep some memory.
@@ -120,6 +123,9 @@ pub struct Memory {
     graph_memories: Arc<Mutex<GraphMemories>>,
 }
 
+/// The part of the arena that holds the working memory of launches, in GiB.
+const SCRATCH_PART: Range<u64> = 448..512;
+
 /// The part of the arena that holds a device's own allocations, in GiB.
 fn part_of(DeviceId(number): DeviceId) -> Range<u64> {
     let start = if number == 0 { 0 } else { 768 + 256 * u64::from(number) };
@@ -135,10 +141,10 @@ impl Memory {
         let spacing = if checker().is_some() { Spacing::Apart } else { Spacing::Packed };
         let [host_heap, module_heap] =
             [256..384, 384..448].map(|gib| Heap::new(&arena, part(gib), None, spacing));
-        let scratch_heap = Heap::new(&arena, part(448..512), None, Spacing::Packed);
+        let scratch_heap = Heap::new(&arena, part(SCRATCH_PART), None, Spacing::Packed);
         // A timed launch has the stacks of a whole GPU here, and touches little of each.
-        arena.expect_sparse_use(&part(448..512));
-        tell(|checker| checker.exempt(part(448..512)));
+        arena.expect_sparse_use(&part(SCRATCH_PART));
+        tell(|checker| checker.exempt(part(SCRATCH_PART)));
         let address_space = Arc::new(Mutex::new(AddressSpace::new(part(512..1024))));
         let (entries, imports, pools, graph_memories): (Arc<_>, Arc<_>, Arc<_>, Arc<_>) =
             Default::default();
@@ -198,7 +204,12 @@ impl Memory {
 
     /// Room for the heap of device `malloc`. Unlike working memory, it is checked.
     pub(crate) fn allocate_heap(&self, bytes: u64) -> Option<DeviceScratch> {
-        self.module_heap.allocate(bytes, 1024).ok()
+        let block = self.module_heap.allocate(bytes, 1024).ok()?;
+        if recorder().is_some() {
+            // SAFETY: the block is new, writable and this long. A capture takes it to start so.
+            unsafe { (block.address() as *mut u8).write_bytes(0, bytes as usize) };
+        }
+        Some(block)
     }
 
     /// How much more can be allocated.
@@ -211,6 +222,13 @@ impl Memory {
         let entries = self.entries.read();
         let (_, entry) = entries.range(..=address).next_back()?;
         Some(entry.allocation).filter(|allocation| address < allocation.end())
+    }
+
+    /// The allocations that this device's kernels can read, by address.
+    pub(crate) fn reachable(&self) -> Vec<Allocation> {
+        let entries = self.entries.read();
+        let all = entries.values().map(|entry| entry.allocation);
+        all.filter(|it| it.bytes > 0 && self.map().contains(it.start, it.bytes)).collect()
     }
 
     /// The kind of memory that a range lies in, or `None` for the program's own pageable memory.

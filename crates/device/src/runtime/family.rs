@@ -17,7 +17,7 @@ use crate::timeline::{Parentage, Ticket};
 use crate::{Context, Error, FaultKind, Function, KernelFault, Limit, Module, Result};
 
 /// How much work a family may have waiting, unless the program's limit is higher.
-pub(super) const MAX_WAITING: u64 = 1 << 20;
+pub(crate) const MAX_WAITING: u64 = 1 << 20;
 
 pub(crate) struct Family {
     pub(super) context: Arc<Context>,

@@ -9,7 +9,7 @@ mod calls;
 mod family;
 mod tasks;
 
-pub(crate) use family::Family;
+pub(crate) use family::{Family, MAX_WAITING};
 
 use warplift_lower::FaultKind;
 

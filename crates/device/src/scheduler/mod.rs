@@ -24,6 +24,7 @@ pub use self::threads::leave_signals_to_the_program;
 use self::threads::{Crew, spin_until};
 use crate::checking::checker;
 use crate::exec::{Progress, Worker};
+use crate::saved::{Recorder, recorder};
 use crate::{Error, FaultKind, Id, KernelFault, Ordering, Result};
 
 /// A stream with this many tasks makes the host wait, as a GPU's does, so memory stays bounded.
@@ -191,6 +192,7 @@ impl Scheduler {
 
     /// Queues a task behind the stream's earlier ones and behind `after`, and returns its end.
     pub fn submit(&self, lane: &Lane, mut action: Action, after: Fences) -> Arc<Fence> {
+        let _gate = recorder().map(Recorder::gate);
         let mut state = self.0.state.lock();
         if let Some(halfway) = state.queues.middle_if_longer(lane, MAX_QUEUED_TASKS) {
             as_host(|| self.0.sleep_until_done(&mut state, &halfway, None));
@@ -241,6 +243,23 @@ impl Scheduler {
             });
         }
         fences.iter().for_each(|fence| _ = fence.is_seen_done());
+    }
+
+    /// Waits until no stream has work, unless some has taken `patience` and may be waiting for the
+    /// host. Returns whether none has. To the checker, this orders nothing.
+    pub fn wait_for_quiet(&self, patience: Duration) -> bool {
+        let mut state = self.0.state.lock();
+        while !self.0.drain(&mut state, patience) {
+            if state.queues.may_wait_for_host() {
+                return false;
+            }
+        }
+        true
+    }
+
+    /// How many tasks have started so far, if only one is running.
+    pub fn starts_if_alone(&self) -> Option<u64> {
+        self.0.state.lock().queues.starts_if_alone()
     }
 
     /// Lets the tasks run for `grace`, again and again while `is_worth_waiting`, and then cancels

@@ -19,6 +19,8 @@ pub(super) type HostCall = (Lane, Box<dyn FnOnce() + Send>);
 pub(super) struct Queues {
     /// Only streams that have tasks. The one that a worker joined last is at the back.
     busy: VecDeque<Queue>,
+    /// How many tasks have started, of those that do anything.
+    starts: u64,
 }
 
 struct Queue {
@@ -51,6 +53,7 @@ struct Run {
     /// How many calls ended in `Polling` and have not been repeated.
     owed_calls: u64,
     resting_until: Option<Instant>,
+    has_polled: bool,
     is_over: bool,
 }
 
@@ -62,6 +65,7 @@ impl Run {
             is_drained: false,
             owed_calls: 0,
             resting_until: None,
+            has_polled: false,
             is_over: false,
         }
     }
@@ -119,11 +123,22 @@ impl Queues {
         while mem::take(&mut may_move) {
             for queue in &mut self.busy {
                 while queue.step(host_calls, &mut signal) {
+                    self.starts += u64::from(queue.is_running());
                     may_move = true;
                 }
             }
             self.busy.retain(|queue| !queue.tasks.is_empty());
         }
+    }
+
+    pub fn starts_if_alone(&self) -> Option<u64> {
+        (self.busy.iter().filter(|queue| queue.is_running()).count() == 1).then_some(self.starts)
+    }
+
+    /// Whether any task has been seen to wait on memory, or runs the program's own code.
+    pub fn may_wait_for_host(&self) -> bool {
+        self.runs().any(|(_, run)| run.has_polled)
+            || self.busy.iter().any(|queue| matches!(queue.head, Head::Outside))
     }
 
     /// How many more workers could be put to work now.
@@ -163,6 +178,7 @@ impl Queues {
                 // Blocks that were held are suspended now, and any worker can resume them.
                 run.is_drained = false;
                 run.owed_calls += 1;
+                run.has_polled = true;
                 run.resting_until = Some(Instant::now() + POLLING_PAUSE);
             }
             Progress::Finished(Ok(())) => run.is_over = true,
@@ -205,6 +221,10 @@ impl Queues {
 }
 
 impl Queue {
+    fn is_running(&self) -> bool {
+        matches!(self.head, Head::Running(_) | Head::Outside)
+    }
+
     fn run(&mut self) -> Option<&mut Run> {
         match &mut self.head {
             Head::Running(run) => Some(run),

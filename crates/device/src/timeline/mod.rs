@@ -6,7 +6,6 @@
 mod clock;
 mod ledger;
 mod report;
-mod selection;
 mod ticket;
 
 use std::fmt::Display;
@@ -21,9 +20,9 @@ use warplift_options::TimingOptions;
 pub(crate) use self::clock::{Issuer, Movement, Route, Submission};
 use self::ledger::{Entry, Ledger, Reading};
 use self::report::Report;
-use self::selection::Selection;
 pub(crate) use self::ticket::{Parentage, Ticket};
 use crate::exec::Simulator;
+use crate::selection::Selection;
 use crate::{DeviceId, Work};
 
 /// How long the launch whose turn it is may show no progress before it seems to be stuck.
@@ -119,7 +118,7 @@ impl Timeline {
         queue: impl FnOnce(Option<Arc<Ticket>>) -> R,
     ) -> R {
         let mut selection = self.selection.lock();
-        let number = selection.choose(&self.plan.options, kernel);
+        let number = selection.choose(&self.plan.options.choice, kernel);
         self.add(device, number.map_or(Entry::Untimed, Entry::Launch));
         queue(
             number.map(|number| {
@@ -138,7 +137,7 @@ impl Timeline {
                 let (name, time) = (call.name().to_owned(), call.estimate(&self.plan.gpu));
                 let estimate = Estimate { name, time };
                 let mut selection = self.selection.lock();
-                let number = selection.choose(&self.plan.options, &estimate.name);
+                let number = selection.choose(&self.plan.options.choice, &estimate.name);
                 self.add(device, Entry::Estimate(estimate, submission, number));
             }
             _ => {}

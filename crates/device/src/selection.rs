@@ -1,11 +1,11 @@
-//! Numbers launches, and chooses those that are timed.
+//! Numbers launches, and chooses those that are timed or captured.
 
 use rustc_hash::FxHashMap;
-use warplift_options::TimingOptions;
+use warplift_options::Choice;
 use warplift_stats::demangle;
 
 #[derive(Default)]
-pub(super) struct Selection {
+pub(crate) struct Selection {
     pub is_profiling: bool,
     launches: u64,
     /// Those that passed every test but the one of their number.
@@ -14,19 +14,19 @@ pub(super) struct Selection {
 }
 
 impl Selection {
-    /// Counts a launch of `kernel`, and gives its number if it is to be timed.
-    pub fn choose(&mut self, options: &TimingOptions, kernel: &str) -> Option<u64> {
+    /// Counts a launch of `kernel`, and gives its number if it is chosen.
+    pub fn choose(&mut self, choice: &Choice, kernel: &str) -> Option<u64> {
         let number = self.launches;
         self.launches += 1;
-        if options.follows_profiler_api && !self.is_profiling {
+        if choice.follows_profiler_api && !self.is_profiling {
             return None;
         }
-        if let Some(pattern) = &options.kernel {
+        if let Some(pattern) = &choice.kernel {
             let matches = || pattern.is_match(kernel) || pattern.is_match(&demangle(kernel));
             self.matches.entry(kernel.to_owned()).or_insert_with(matches).then_some(())?;
         }
         let candidate = self.candidates;
         self.candidates += 1;
-        options.launches.as_ref().is_none_or(|it| it.contains(candidate)).then_some(number)
+        choice.launches.as_ref().is_none_or(|it| it.contains(candidate)).then_some(number)
     }
 }
