@@ -31,7 +31,7 @@ impl Machine {
             Err(Error::new(status, reason).at(Volume::Warning))
         };
         if numbers.is_empty() {
-            let what = format!("hides every GPU; there are {count}, which `--devices` changes");
+            let what = format!("hides every GPU of the {count} that `--devices` gives");
             return refuse(Status::NO_DEVICE, &what);
         }
         if (1..numbers.len()).any(|place| numbers[..place].contains(&numbers[place])) {

@@ -85,6 +85,31 @@ fn each_row_has_the_cycles_of_a_run_with_its_settings() {
 }
 
 #[test]
+fn captures_give_the_cycles_of_their_programs_and_a_damaged_one_fails_alone() {
+    let (place, options) = (Place::new(), ["--cold-caches", "--set=timing.l2.latency=200,900"]);
+    for (name, capture) in [("five", "whole"), ("mixed", "damaged")] {
+        let mut run = scene(name, &format!("--gpu a100 --capture {capture}"));
+        run.current_dir(&place.0).finish().has_status(0);
+    }
+    let mut cut = command("sh");
+    cut.args(["-c", "truncate -s 40 damaged/*/*.launch"])
+        .current_dir(&place.0)
+        .finish()
+        .has_status(0);
+    let mut sweep = warplift(["sweep", "whole", "damaged"]);
+    sweep.args(options).current_dir(&place.0).finish().has_status(1).says(".launch");
+
+    let direct = Place::new();
+    direct.sweep(&[options[0], options[1], "--gpu=a100"], r#""$0" five"#).finish().has_status(0);
+    assert_eq!(place.column("status"), ["ok", "ok", "failed", "failed"]);
+    for name in ["gpu", "launches", "cycles"] {
+        assert_eq!(place.column(name)[..2], direct.column(name));
+    }
+    place.write("whole/more", "");
+    sweep.finish().has_status(2).says("the file whole has changed");
+}
+
+#[test]
 fn a_point_counts_the_launches_of_all_its_processes() {
     let place = Place::new();
     place.sweep(&[], r#""$0" five; "$0" unawaited"#).finish().has_status(0);

@@ -22,7 +22,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
-use warplift_options::{BadOption, GPU, Given, Options, read_gpu};
+use warplift_options::{BadOption, GPU, Given, Options, THREADS, read_gpu};
 
 use crate::flags::{CheckFlags, GpuFlags, RunFlags, SweepFlags};
 
@@ -70,6 +70,7 @@ enum Command {
     #[command(name = replay::WORKER_COMMAND, hide = true)]
     ReplayWorker { request: PathBuf },
     /// Time a program or captures on a grid of GPUs and settings, and write a table and a plot
+    #[command(mut_arg(THREADS.name, |it| it.help("Host threads for each point; 1 by default")))]
     Sweep {
         #[command(flatten)]
         options: sweep::Options,

@@ -18,6 +18,7 @@ use warplift_capture::{BadCapture, Capture, Listed, Origin, Process, Request};
 use warplift_gpu::Gpu;
 use warplift_options::{
     BadOption, CAPTURE, Choice, DEVICES, FAILED_STATUS, GPU, Given, PROFILER_API, SET, THREADS,
+    VISIBLE_DEVICES,
 };
 use warplift_stats::{demangle, short_name};
 
@@ -206,6 +207,9 @@ fn start_worker(request: &Request, given: Given, is_checked: bool) -> Result<Exi
 /// Hands a request to the shim.
 pub fn work(request_file: &Path) -> Result<ExitCode> {
     let request = fs::read(request_file)?;
+    // A launch keeps the ordinal that its device had, whatever this shell would hide.
+    // SAFETY: no other thread has started.
+    unsafe { env::remove_var(VISIBLE_DEVICES) };
     // SAFETY: the library is our shim, in which the symbol has this type. It is never unloaded.
     let status = unsafe {
         let shim = Library::new(Shim::unpack()?.driver())?;
