@@ -38,7 +38,7 @@ pub(crate) fn start() -> Result<&'static [Arc<Device>]> {
         let gpus: Vec<_> = numbers.iter().map(|&number| machine.gpu(number)).collect();
         ORIGIN.get_or_init(|| (machine, numbers));
         checking::start();
-        let voice = Voice { warn, fail: failure::report };
+        let voice = Voice { warn, fail: failure::report, print: CONSOLE.print };
         Recorder::start(&mut options, voice);
         let timeline = options.timing.map(|it| Timeline::new(options.gpu.clone(), it, voice));
         let devices =

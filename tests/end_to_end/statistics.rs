@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::support::{FAILED, Finish, WARPLIFT, command, preloaded, scratch, warplift};
 use crate::timed::{FIVE, column, program, read_stats, scene, with_stats};
 
-fn names_in(folder: &Path) -> Vec<String> {
+pub fn names_in(folder: &Path) -> Vec<String> {
     let entries = folder.read_dir().unwrap().map(|entry| entry.unwrap().file_name());
     let mut names: Vec<_> = entries.map(|name| name.into_string().unwrap()).collect();
     names.sort();

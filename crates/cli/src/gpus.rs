@@ -1,10 +1,14 @@
-//! `warplift gpus`: lists the built-in descriptions, or prints one.
+//! `warplift gpus`: lists the built-in descriptions, prints one, or imports one.
 
 use std::io::{self, Write};
+use std::path::Path;
 
 use anyhow::Result;
+use warplift_gpgpu_sim::Import;
 use warplift_gpu::{Attribute, Gpu};
 use warplift_options::{Given, read_draft, read_gpu};
+
+use crate::files;
 
 pub fn list() -> Result<()> {
     let mut out = io::stdout().lock();
@@ -29,4 +33,10 @@ pub fn list() -> Result<()> {
 pub fn show(given: &Given) -> Result<()> {
     read_gpu(given)?;
     Ok(io::stdout().write_all(read_draft(given)?.listing().as_bytes())?)
+}
+
+pub fn import(file: &Path, output: Option<&Path>) -> Result<()> {
+    let Import { description, remarks } = Import::read(file)?;
+    files::write_result(output, &[file], |out| out.write_all(description.as_bytes()))?;
+    Ok(write!(io::stderr(), "warplift: {remarks}")?)
 }

@@ -6,10 +6,12 @@ mod completions;
 mod demo;
 mod driver;
 mod environment;
+mod files;
 mod flags;
 mod gpus;
 mod inspect;
 mod replay;
+mod report;
 mod run;
 mod shim;
 mod sweep;
@@ -86,6 +88,8 @@ enum Command {
         #[command(flatten)]
         gpu: GpuFlags,
     },
+    /// Turn saved statistics into an HTML page, a Perfetto trace or CSV
+    Report(report::Options),
     /// List the built-in GPUs
     Gpus {
         #[command(subcommand)]
@@ -110,6 +114,14 @@ enum GpusCommand {
         #[command(flatten)]
         flags: GpuFlags,
     },
+    /// Turn a gpgpusim.config into a file that --gpu takes, and list the options that it lacks
+    Import {
+        /// GPGPU-Sim's configuration
+        file: PathBuf,
+        /// Write the description to this file, and not to stdout
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
 }
 
 #[derive(Subcommand)]
@@ -131,10 +143,14 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Sweep { options, flags } => sweep::run(options, &flags.0),
         Command::SweepWorker(options) => sweep::worker::run(&options).map(|()| ExitCode::SUCCESS),
         Command::Inspect { options, gpu } => inspect::run(&options, &read_gpu(&gpu.0)?),
+        Command::Report(options) => report::run(options).map(|()| ExitCode::SUCCESS),
         Command::Gpus { command: None } => gpus::list().map(|()| ExitCode::SUCCESS),
         Command::Gpus { command: Some(GpusCommand::Show { name, mut flags }) } => {
             name.into_iter().for_each(|name| flags.0.set(GPU, name));
             gpus::show(&flags.0).map(|()| ExitCode::SUCCESS)
+        }
+        Command::Gpus { command: Some(GpusCommand::Import { file, output }) } => {
+            gpus::import(&file, output.as_deref()).map(|()| ExitCode::SUCCESS)
         }
         Command::Env => environment::print().map(|()| ExitCode::SUCCESS),
         Command::Toolkit(ToolkitCommand::Install) => toolkit::install().map(|()| ExitCode::SUCCESS),

@@ -109,10 +109,10 @@ impl Given {
     }
 
     /// Empties the files that a new run will write, which also shows that it can. Those of a run
-    /// around this one are left alone. Returns whether the statistics' file was among them.
-    pub fn clear_outputs(&mut self) -> Result<bool, BadOption> {
+    /// around this one are left alone. Returns their paths.
+    pub fn clear_outputs(&mut self) -> Result<Vec<PathBuf>, BadOption> {
         let is_nested = self.run_start.is_some();
-        let mut has_cleared_stats = false;
+        let mut cleared = Vec::new();
         for value in self.values.values().filter(|it| it.is_from_command_line || !is_nested) {
             if value.setting.form == Form::Output
                 && let Some(output) = self.output(value.setting)?.filter(|it| !it.is_stream())
@@ -120,12 +120,12 @@ impl Given {
                 let path = output.path.display();
                 let refuse = |error| value.refuse(format_args!("cannot write {path}: {error}"));
                 File::create(&output.path).map_err(refuse)?;
-                has_cleared_stats |= value.setting.name == crate::timing::STATS.name;
+                cleared.push(output.path);
                 // Whatever the file holds from now on is this run's, whichever clock stamps it.
                 self.run_start = Some(SystemTime::UNIX_EPOCH);
             }
         }
-        Ok(has_cleared_stats)
+        Ok(cleared)
     }
 
     /// The variables that give the same options to a process in any working directory.

@@ -36,6 +36,8 @@ pub const ALL: &[Setting] = &[
     PROFILER_API,
     timing::STATS,
     timing::TRACE,
+    timing::REPORT,
+    timing::GPGPUSIM_STATS,
 ];
 
 /// Those that describe the GPU.

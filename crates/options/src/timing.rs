@@ -5,7 +5,7 @@ use crate::{BadOption, CAPTURE, Choice, Form, Given, Output, Setting};
 pub(crate) const TIMING: Setting = Setting {
     name: "timing",
     form: Form::Switch,
-    help: "Predict each kernel's time on the GPU; the six options below imply it",
+    help: "Predict each kernel's time on the GPU; the options below imply it",
 };
 
 pub(crate) const COLD_CACHES: Setting = Setting {
@@ -26,6 +26,18 @@ pub(crate) const TRACE: Setting = Setting {
     help: "Write the instruction events of each timed launch",
 };
 
+pub(crate) const REPORT: Setting = Setting {
+    name: "report",
+    form: Form::Output,
+    help: "Write an HTML page on the timed launches; a table if FILE is a .csv, a Perfetto trace if .json",
+};
+
+pub(crate) const GPGPUSIM_STATS: Setting = Setting {
+    name: "gpgpusim-stats",
+    form: Form::Switch,
+    help: "After each timed launch, print its counters on stdout under GPGPU-Sim's names",
+};
+
 /// The options of a run under the timing model.
 #[derive(Default)]
 pub struct TimingOptions {
@@ -39,6 +51,10 @@ pub struct TimingOptions {
     pub omits_source_text: bool,
     /// Where instruction events go.
     pub trace: Option<Output>,
+    /// Where the report goes.
+    pub report: Option<Output>,
+    /// Whether counters are printed as GPGPU-Sim prints them.
+    pub prints_gpgpusim_stats: bool,
 }
 
 impl TimingOptions {
@@ -50,16 +66,25 @@ impl TimingOptions {
             stats: given.output(STATS)?,
             omits_source_text: false,
             trace: given.output(TRACE)?,
+            report: given.output(REPORT)?,
+            prints_gpgpusim_stats: given.is_on(GPGPUSIM_STATS)?,
         };
-        if let Some((stats, trace)) = options.stats.as_ref().zip(options.trace.as_ref())
-            && stats.path == trace.path
-            && !stats.is_stream()
-        {
-            return Err(given.refuse(TRACE, "the statistics go to the same file"));
+        for (setting, output, other, clash) in [
+            (TRACE, &options.trace, &options.stats, "the statistics go to the same file"),
+            (REPORT, &options.report, &options.stats, "the statistics go to the same file"),
+            (REPORT, &options.report, &options.trace, "the trace goes to the same file"),
+        ] {
+            if let Some((output, other)) = output.as_ref().zip(other.as_ref())
+                && output.path == other.path
+                && !output.is_stream()
+            {
+                return Err(given.refuse(setting, clash));
+            }
         }
         let is_implied = options.has_cold_caches
+            || options.prints_gpgpusim_stats
             || (options.choice.is_made() && !given.has(CAPTURE))
-            || [STATS, TRACE].into_iter().any(|setting| given.has(setting));
+            || [STATS, TRACE, REPORT].into_iter().any(|setting| given.has(setting));
         Ok((given.is_on(TIMING)? || is_implied).then_some(options))
     }
 }

@@ -14,6 +14,7 @@ use crate::{KernelLines, Record};
 const FORMAT_VERSION: u32 = 1;
 
 const WARP_SIZE: f64 = 32.0;
+const SECTOR_BYTES: f64 = 32.0;
 
 /// All that one process's file holds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,6 +29,9 @@ pub struct Statistics {
     pub is_sampled: bool,
     /// In the order of their submission.
     pub launches: Vec<Record>,
+    /// How many the options left out. `None` if the process was cut short, or never timed one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub untimed_launches: Option<u64>,
     /// One for each name that was simulated.
     pub kernels: Vec<KernelLines>,
 }
@@ -51,6 +55,10 @@ pub struct GpuFacts {
     pub peak_flops: Flops<f64>,
     /// The most bytes that DRAM moves in a second.
     pub peak_dram_bytes: f64,
+    /// The most bytes that are read from L2 in a second.
+    pub peak_l2_bytes: f64,
+    /// The most machine instructions that warps issue in a second.
+    pub peak_instructions: f64,
 }
 
 /// Why a file of statistics cannot be used.
@@ -81,6 +89,7 @@ impl Statistics {
             has_cold_caches: options.has_cold_caches,
             is_sampled: false,
             launches: Vec::new(),
+            untimed_launches: None,
             kernels: Vec::new(),
         }
     }
@@ -112,12 +121,16 @@ fn parse(text: &[u8]) -> Result<Statistics, Cause> {
 }
 
 impl GpuFacts {
-    fn of(gpu: &Gpu) -> GpuFacts {
+    /// Those of a description.
+    pub fn of(gpu: &Gpu) -> GpuFacts {
         let multiprocessors = gpu.limit(Attribute::MultiprocessorCount);
+        let peak_instructions = f64::from(multiprocessors * gpu.sub_cores()) * gpu.clock_rate();
         // A multiply-add is two operations.
-        let rate = 2.0 * f64::from(multiprocessors * gpu.sub_cores()) * gpu.clock_rate();
+        let rate = 2.0 * peak_instructions;
         let peak = |unit: Pipeline| rate * WARP_SIZE / f64::from(unit.interval);
-        let units = &gpu.timing.units;
+        let (units, l2) = (&gpu.timing.units, &gpu.timing.l2);
+        // JSON has no infinity, which an interval of 0 would give.
+        let sectors_per_cycle = f64::from(l2.slices) / l2.read_interval.max(1e-3);
         GpuFacts {
             name: gpu.name.clone(),
             description: gpu.provenance.source.clone(),
@@ -132,6 +145,8 @@ impl GpuFacts {
                 tensor: rate * f64::from(gpu.timing.tensor.fp16_products),
             },
             peak_dram_bytes: gpu.peak_memory_rate(),
+            peak_l2_bytes: SECTOR_BYTES * sectors_per_cycle * gpu.clock_rate(),
+            peak_instructions,
         }
     }
 }

@@ -69,8 +69,9 @@ impl StatsFile {
     }
 
     /// Brings the kernels' lines up to date, and ends the document.
-    pub fn close(mut self) -> io::Result<()> {
-        let tail = tail(&mut self.sums)?;
+    pub fn close(mut self, untimed_launches: u64) -> io::Result<()> {
+        let middle = format!("\n],\"untimed_launches\":{untimed_launches},\"kernels\":[");
+        let tail = tail(middle.as_bytes(), &mut self.sums)?;
         match &self.layout {
             Some(layout) => layout.replace_end(&self.file, tail),
             None => self.file.write_all(&tail),
@@ -86,7 +87,7 @@ impl StatsFile {
             (layout.launches, layout.gap) = (launches, layout.gap - text.len());
             return Ok(());
         }
-        let tail = tail(&mut self.sums)?;
+        let tail = tail(MIDDLE, &mut self.sums)?;
         let gap = tail.len() / 2;
         text.resize(text.len() + gap, b' ');
         text.extend(&tail);
@@ -109,8 +110,8 @@ impl Layout {
     }
 }
 
-fn tail(sums: &mut LineSums) -> io::Result<Vec<u8>> {
-    let mut text = Vec::from(MIDDLE);
+fn tail(middle: &[u8], sums: &mut LineSums) -> io::Result<Vec<u8>> {
+    let mut text = Vec::from(middle);
     for (index, kernel) in sums.kernels().enumerate() {
         text.extend(if index == 0 { "\n" } else { ",\n" }.bytes());
         serde_json::to_writer(&mut text, &kernel)?;

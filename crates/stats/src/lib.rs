@@ -5,6 +5,7 @@ mod file;
 mod lines;
 mod progress;
 mod record;
+mod recording;
 mod summary;
 
 pub use document::{GpuFacts, ReadError, Statistics};
@@ -12,6 +13,7 @@ pub use file::StatsFile;
 pub use lines::{Attribution, KernelLines, PtxLine, SourceLine};
 pub use progress::Progress;
 pub use record::{Record, Simulated, Source, demangle, short_name};
+pub use recording::Recording;
 pub use summary::Summary;
 pub use warplift_timing::{
     Counters, DramCounters, Flops, L1Counters, L2Counters, Limiter, SharedCounters, Stalls,

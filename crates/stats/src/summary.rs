@@ -61,6 +61,11 @@ impl Summary {
         self.untimed_launches += 1;
     }
 
+    /// How many launches were not chosen.
+    pub fn untimed_launches(&self) -> u64 {
+        self.untimed_launches
+    }
+
     /// The table, longest kernel first, or `None` if nothing was launched.
     pub fn table(&self, gpu: &Gpu) -> Option<String> {
         let untimed = self.untimed_launches;

@@ -3,6 +3,7 @@
 //! We stay as its parent, rather than `exec` it, for one reason: a script may ignore the status
 //! of a child whose kernel could not run, and the run as a whole must not.
 
+mod results;
 pub mod signals;
 
 use std::ffi::{OsStr, OsString};
@@ -17,7 +18,6 @@ use std::{env, process};
 use anyhow::{Context, Result};
 use warplift_capture::Claim;
 use warplift_options::{CAPTURE, FAILED_STATUS, FAILURE_FILE, Given, Options};
-use warplift_stats::StatsFile;
 
 use self::signals::Relay;
 use crate::environment::{self, Variable};
@@ -56,7 +56,7 @@ pub fn execute(words: &[OsString], mut given: Given, more: Option<Variable>) -> 
         Claim::afresh(&it.folder).map_err(|error| given.refuse(CAPTURE, refuse(error)))
     });
     let _claim = claim.transpose()?;
-    let has_own_stats = given.clear_outputs()?;
+    let cleared = given.clear_outputs()?;
     let (program, arguments) = words.split_first().context("no program was given")?;
     let mut command = Command::new(program);
     command.args(arguments).envs(environment::variables()?).envs(given.variables()).envs(more);
@@ -74,9 +74,8 @@ pub fn execute(words: &[OsString], mut given: Given, more: Option<Variable>) -> 
     };
     let failures = io::read_to_string(failure_file)?;
     tell_outer_run(&failures);
-    if has_own_stats {
-        complete_stats(&options).context("cannot write the statistics")?;
-    }
+    let has_ended_well = status.code().is_some() && failures.is_empty();
+    let is_report_lost = results::conclude(&options, &cleared, Path::new(program), has_ended_well)?;
 
     if let Some(signal) = status.signal() {
         return Ok(Ending::Killed(signal));
@@ -86,19 +85,9 @@ pub fn execute(words: &[OsString], mut given: Given, more: Option<Variable>) -> 
             eprintln!("warplift: the run failed, because not all of its kernels could run");
             FAILED_STATUS
         }
+        0 if is_report_lost => FAILED_STATUS,
         code => code as u8,
     }))
-}
-
-/// Writes statistics with no launches, if no process has written any.
-fn complete_stats(options: &Options) -> io::Result<()> {
-    let Options { gpu, timing: Some(timing), .. } = options else { return Ok(()) };
-    if let Some(output) = &timing.stats
-        && fs::metadata(&output.path).is_ok_and(|file| file.len() == 0)
-    {
-        StatsFile::create(output, gpu, timing)?;
-    }
-    Ok(())
 }
 
 /// A test script may call `warplift run` while under `warplift run` itself.

@@ -44,6 +44,8 @@ pub struct Voice {
     pub warn: fn(&dyn Display),
     /// Says why a result is missing, and fails the run.
     pub fail: fn(&dyn Display),
+    /// Writes on the program's stdout.
+    pub print: fn(&[u8]),
 }
 
 /// What all the devices of a timed process share.

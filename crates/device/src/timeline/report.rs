@@ -1,14 +1,19 @@
-//! Where the results of timing go: the summary, the statistics and the traces.
+//! Where the results of timing go: the summary, the statistics, the report and the traces.
 
 use std::fs::File;
-use std::io;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Instant;
+use std::{env, io, mem};
 
 use rustc_hash::FxHashMap;
+use warplift_gpgpu_sim::Listing;
 use warplift_options::Output;
-use warplift_stats::{Attribution, Record, Simulated, Source, StatsFile, Summary, demangle};
+use warplift_report::Pending;
+use warplift_stats::{
+    Attribution, GpuFacts, Record, Simulated, Source, StatsFile, Summary, demangle,
+};
 
 use super::{Estimate, Plan};
 use crate::{DeviceId, Id};
@@ -24,24 +29,41 @@ pub(super) struct Slot {
 pub(super) struct Report {
     plan: Arc<Plan>,
     summary: Summary,
-    stats: Stats,
+    stats: Sink<StatsFile>,
+    page: Sink<Pending>,
+    /// GPGPU-Sim's totals, and when the host began to work on them.
+    listing: Option<(Listing, Instant)>,
     /// Ids differ from run to run, and these numbers do not.
     streams: FxHashMap<Id, u32>,
     /// Files that got another name than the one asked for.
     renamings: Vec<String>,
 }
 
-enum Stats {
+/// A file that the records go to.
+#[derive(Default)]
+enum Sink<T> {
     /// The name is claimed only by a process that has something to write.
+    #[default]
     Unclaimed,
-    Open(StatsFile),
+    Open(T),
     Closed,
+}
+
+impl<T> Sink<T> {
+    fn close(&mut self) -> Option<T> {
+        match mem::replace(self, Sink::Closed) {
+            Sink::Open(file) => Some(file),
+            Sink::Unclaimed | Sink::Closed => None,
+        }
+    }
 }
 
 impl Report {
     pub fn new(plan: Arc<Plan>) -> Report {
-        let (summary, streams, renamings) = Default::default();
-        Report { plan, summary, stats: Stats::Unclaimed, streams, renamings }
+        let (summary, stats, page, streams, renamings) = Default::default();
+        let start_listing = || (Listing::new(GpuFacts::of(&plan.gpu)), Instant::now());
+        let listing = plan.options.prints_gpgpusim_stats.then(start_listing);
+        Report { plan, summary, stats, page, listing, streams, renamings }
     }
 
     pub fn add_launch(
@@ -76,12 +98,22 @@ impl Report {
         Some(file)
     }
 
-    /// Closes the statistics, and says the summary.
+    /// Completes the files, and says the summary.
     pub fn finish(&mut self) {
-        if let Stats::Open(file) = std::mem::replace(&mut self.stats, Stats::Closed)
-            && let (Err(error), Some(output)) = (file.close(), &self.plan.options.stats)
+        let (options, untimed) = (&self.plan.options, self.summary.untimed_launches());
+        if let Some((file, output)) = self.stats.close().zip(options.stats.as_ref())
+            && let Err(error) = file.close(untimed)
         {
             self.give_up("statistics", output, &error);
+        }
+        let program = env::args_os().next().unwrap_or_default();
+        if let Some((page, output)) = self.page.close().zip(options.report.as_ref())
+            && let Err(error) = page.complete(Path::new(&program), untimed)
+        {
+            self.give_up("the report", output, &error);
+        }
+        if self.listing.take().is_some() {
+            (self.plan.voice.print)(Listing::end(untimed).as_bytes());
         }
         if let Some(mut table) = self.summary.table(&self.plan.gpu) {
             table.extend(self.renamings.iter().flat_map(|line| ["\n  ", line]));
@@ -110,9 +142,35 @@ impl Report {
         if let Some(output) = &plan.options.stats
             && let Err(error) = self.write(output, record, lines)
         {
-            self.stats = Stats::Closed;
+            self.stats = Sink::Closed;
             self.give_up("statistics", output, &error);
         }
+        if let Some(output) = &plan.options.report
+            && let Err(error) = self.keep(output, record, lines)
+        {
+            self.page = Sink::Closed;
+            self.give_up("the report", output, &error);
+        }
+        if let Some((listing, start)) = &mut self.listing {
+            (plan.voice.print)(listing.add(record, Some(start.elapsed())).as_bytes());
+        }
+    }
+
+    fn keep(
+        &mut self,
+        output: &Output,
+        record: &Record,
+        lines: Option<&Attribution>,
+    ) -> io::Result<()> {
+        if let Sink::Unclaimed = self.page {
+            let page = Pending::claim(output, &self.plan.gpu, &self.plan.options)?;
+            self.note_name(output, page.path());
+            self.page = Sink::Open(page);
+        }
+        if let Sink::Open(page) = &mut self.page {
+            page.add(record, lines);
+        }
+        Ok(())
     }
 
     fn write(
@@ -121,14 +179,14 @@ impl Report {
         record: &Record,
         lines: Option<&Attribution>,
     ) -> io::Result<()> {
-        if let Stats::Unclaimed = self.stats {
+        if let Sink::Unclaimed = self.stats {
             let file = StatsFile::create(output, &self.plan.gpu, &self.plan.options)?;
             self.note_name(output, file.path());
-            self.stats = Stats::Open(file);
+            self.stats = Sink::Open(file);
         }
         match &mut self.stats {
-            Stats::Open(file) => file.add(record, lines),
-            Stats::Unclaimed | Stats::Closed => Ok(()),
+            Sink::Open(file) => file.add(record, lines),
+            Sink::Unclaimed | Sink::Closed => Ok(()),
         }
     }
 

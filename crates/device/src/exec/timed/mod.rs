@@ -38,7 +38,7 @@ impl Simulator {
         Simulator {
             model: Mutex::new((Model::new(gpu), trace.map(Trace::new))),
             has_cold_caches: options.has_cold_caches,
-            wants_lines: options.stats.is_some(),
+            wants_lines: options.stats.is_some() || options.report.is_some(),
             clock_rate: gpu.clock_rate(),
             launch_overhead: gpu.timing.launch.overhead,
         }

@@ -1,0 +1,62 @@
+//! What a reader must know before trusting a run's figures.
+
+use serde::Serialize;
+use warplift_stats::{Record, Source, Statistics};
+
+/// One reservation about a whole run.
+#[derive(Serialize)]
+pub(crate) struct Mark {
+    pub label: &'static str,
+    pub text: String,
+}
+
+pub(crate) fn of_run(statistics: &Statistics) -> Vec<Mark> {
+    let launches = &statistics.launches;
+    let count = |label| launches.iter().filter(|it| of_launch(it) == Some(label)).count();
+    let (estimates, sampled, all) = (count(ESTIMATE), count(SAMPLED), launches.len());
+    let untimed = statistics.untimed_launches.unwrap_or(0);
+    let marks = [
+        (
+            !statistics.gpu.is_validated,
+            "unvalidated",
+            "This GPU was never compared with hardware: its error is unknown.".to_owned(),
+        ),
+        (
+            estimates > 0,
+            ESTIMATE,
+            format!(
+                "Library calls with a time from a formula, marked ~: {estimates} of {all} launches."
+            ),
+        ),
+        (
+            sampled > 0,
+            SAMPLED,
+            format!(
+                "Extrapolated from a part of their work, and marked ~: {sampled} of {all} launches."
+            ),
+        ),
+        (
+            untimed > 0,
+            "partial",
+            format!("Launches that were not timed, and are left out: {untimed}."),
+        ),
+        (
+            statistics.untimed_launches.is_none() && all > 0,
+            "cut short",
+            "These statistics stop before the program's end.".to_owned(),
+        ),
+    ];
+    let held = marks.into_iter().filter(|(holds, ..)| *holds);
+    held.map(|(_, label, text)| Mark { label, text }).collect()
+}
+
+const ESTIMATE: &str = "estimate";
+const SAMPLED: &str = "sampled";
+
+/// `None` for a launch that was simulated in full.
+pub(crate) fn of_launch(record: &Record) -> Option<&'static str> {
+    match &record.source {
+        Source::Estimate { .. } => Some(ESTIMATE),
+        Source::Simulation(launch) => (launch.simulated_share < 1.0).then_some(SAMPLED),
+    }
+}
