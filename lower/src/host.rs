@@ -2,7 +2,8 @@
 
 use std::rc::Rc;
 
-use warplift_events::{Event, check};
+use warplift_events::{Cue, Event, check};
+use warplift_ir::BlockId;
 use warplift_texture::Texture;
 
 use crate::{FaultKind, RuntimeCall};
@@ -18,10 +19,13 @@ pub trait Host {
         None
     }
 
-    /// Takes an event of a timed kernel, and tells whether the warp should pause for want of room.
-    fn record(&self, _event: Event<'_>) -> bool {
-        false
+    /// Hears that lanes of a timed warp have come to a block. At a gate, others can tell when it runs.
+    fn enter(&self, _block: BlockId, _lanes: u32, _is_gate: bool) -> Cue {
+        Cue::Hush
     }
+
+    /// Takes an event of a timed kernel.
+    fn record(&self, _event: Event<'_>) {}
 
     /// Takes an event of a checked kernel. For a load that is in doubt, it gives the lanes that
     /// find no written bytes.

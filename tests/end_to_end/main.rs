@@ -10,6 +10,7 @@ mod demo;
 mod devices;
 mod endurance;
 mod events;
+mod fast_timing;
 mod gpgpu_sim;
 mod gpus;
 mod inspect;

@@ -4,6 +4,7 @@
 use warplift_events::WARP_SIZE;
 use warplift_ir::Space;
 
+use crate::footprint::{Footprint, Footprints, Touch};
 use crate::program::{Atomic, Site, Usage};
 use crate::tally::AccessCounters;
 
@@ -26,9 +27,15 @@ pub(crate) struct Sectors {
     pub mask: u8,
 }
 
+/// The size of a set of a line's sectors, from a table, since `popcnt` is not in the baseline.
+#[inline]
+pub(crate) fn count(mask: u8) -> u32 {
+    (0x4332_3221_3221_2110_u64 >> (4 * (mask & 0xf)) & 0xf) as u32
+}
+
 impl Sectors {
     pub fn count(self) -> u32 {
-        self.mask.count_ones()
+        count(self.mask)
     }
 
     pub fn covers(self, other: Sectors) -> bool {
@@ -103,7 +110,7 @@ pub(crate) enum Step {
     },
 }
 
-fn members(mut lanes: u32) -> impl Iterator<Item = usize> {
+pub(crate) fn members(mut lanes: u32) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let lane = (lanes != 0).then_some(lanes.trailing_zeros() as usize % WARP_SIZE)?;
         lanes &= lanes - 1;
@@ -126,12 +133,16 @@ impl Access<'_> {
         space: Space,
         local_line: u32,
         steps: &mut Vec<Step>,
+        footprints: &mut Footprints,
         counters: &mut AccessCounters,
     ) {
         let first = self.addresses[self.lanes.trailing_zeros() as usize % WARP_SIZE];
         match (space, self.site.usage) {
             (_, Usage::Mbarrier) => steps.push(Step::Mbarrier { object: first as u32 }),
-            (Space::Global, _) => self.global(steps, counters),
+            (Space::Global, _) => {
+                let (footprint, first_line) = footprints.of(self, space);
+                self.global(footprint, first_line, steps, counters);
+            }
             (Space::Local, _) => self.local(local_line, steps),
             (Space::Cluster, Usage::Atomic(_)) => {
                 steps.push(Step::Remote { packets: self.lanes.count_ones() as u8, is_atomic: true })
@@ -140,14 +151,15 @@ impl Access<'_> {
                 steps.push(Step::Remote { packets: self.distinct(SECTOR_BYTES), is_atomic: false })
             }
             (Space::Shared, Usage::Atomic(Atomic::Float)) => {
-                let (passes, rounds) = (self.passes().0, self.most_with_one_address(self.lanes));
+                let (passes, rounds) =
+                    (footprints.of(self, space).0.passes, self.most_with_one_address(self.lanes));
                 let retries = u32::from(passes) * u32::from(rounds) - 1;
                 counters.bank_conflicts += u64::from(RETRY_PASSES * retries);
                 steps.push(Step::Retried { passes, rounds, row: (first / LINE_BYTES) as u16 });
             }
             (Space::Shared, _) => {
-                let (passes, least) = self.passes();
-                counters.bank_conflicts += u64::from(passes - least);
+                let &Footprint { passes, conflicts, .. } = footprints.of(self, space).0;
+                counters.bank_conflicts += u64::from(conflicts);
                 steps.push(Step::Shared { passes });
             }
             _ => steps.push(Step::Constants { addresses: self.distinct(1), first: first as u32 }),
@@ -155,81 +167,52 @@ impl Access<'_> {
     }
 
     /// How many different cells of so many bytes it touches.
+    #[inline(always)]
     fn distinct(self, bytes: u64) -> u8 {
-        let cell = |lane: usize| self.addresses[lane] / bytes;
-        let is_new = |&lane: &usize| {
-            members(self.lanes & ((1 << lane) - 1)).all(|it| cell(it) != cell(lane))
-        };
-        members(self.lanes).filter(is_new).count() as u8
+        let (mut rest, mut cells) = (self.lanes, 0);
+        while rest != 0 {
+            (rest, cells) = (rest & !self.alike(rest, bytes), cells + 1);
+        }
+        cells
     }
 
     fn most_with_one_address(self, lanes: u32) -> u8 {
-        let count = |lane| {
-            members(lanes).filter(move |&it| self.addresses[it] == self.addresses[lane]).count()
-        };
-        members(lanes).map(count).max().unwrap_or(0) as u8
-    }
-
-    /// The passes over 32 banks of 4 bytes that it takes, and would take with no conflicts.
-    fn passes(self) -> (u8, u8) {
-        let shift = self.site.bytes.clamp(4, 32).ilog2();
-        let cells: [u32; WARP_SIZE] =
-            std::array::from_fn(|lane| (self.addresses[lane] >> shift) as u32);
-        let banks = (LINE_BYTES >> shift) as usize;
-        // Wide accesses go a part of the warp at a time, or two parts if lanes read in pairs.
-        let is_paired = |distance: usize| {
-            let agrees = |lane: usize| {
-                self.lanes >> (lane ^ distance) & 1 == 0 || cells[lane] == cells[lane ^ distance]
-            };
-            members(self.lanes).all(agrees)
-        };
-        let is_read = matches!(self.site.usage, Usage::Read | Usage::ReadPastL1);
-        let together = if banks < WARP_SIZE && is_read && (is_paired(1) || is_paired(2)) {
-            2 * banks
-        } else {
-            banks
-        };
-        let shares = !matches!(self.site.usage, Usage::Atomic(Atomic::Integer));
-        let parts = (0..WARP_SIZE).step_by(together).map(|first| {
-            busiest_bank(
-                &cells,
-                self.lanes & (u32::MAX >> (WARP_SIZE - together)) << first,
-                banks,
-                shares,
-            )
-        });
-        parts.fold((0, 0), |(passes, least), part| (passes + part, least + part.min(1)))
-    }
-
-    fn global(self, steps: &mut Vec<Step>, counters: &mut AccessCounters) {
-        let mut lines = [(0, 0, 0); WARP_SIZE];
-        let (mut count, mut at) = (0, 0);
-        for lane in members(self.lanes) {
-            let line = (self.addresses[lane] / LINE_BYTES) as u32;
-            if count == 0 || lines[at].0 != line {
-                at = lines[..count].iter().position(|it| it.0 == line).unwrap_or(count);
-                (lines[at].0, count) = (line, count.max(at + 1));
-            }
-            lines[at].1 |= 1u8 << (self.addresses[lane] / SECTOR_BYTES % 4);
-            lines[at].2 |= 1u32 << lane;
+        let (mut rest, mut most) = (lanes, 0);
+        while rest != 0 {
+            let same = self.alike(rest, 1);
+            (rest, most) = (rest & !same, most.max(same.count_ones()));
         }
-        let sectors: u64 = lines[..count].iter().map(|it| u64::from(it.1.count_ones())).sum();
-        let bytes = u64::from(self.lanes.count_ones()) * u64::from(self.site.bytes);
-        counters.sectors += sectors;
-        counters.needed_sectors += bytes.div_ceil(SECTOR_BYTES).min(sectors);
+        most as u8
+    }
+
+    /// Those of some lanes that are in the same cell, of so many bytes, as the first of them.
+    #[inline(always)]
+    fn alike(self, lanes: u32, bytes: u64) -> u32 {
+        let cell = |lane: usize| self.addresses[lane] / bytes;
+        let first = cell(lanes.trailing_zeros() as usize % WARP_SIZE);
+        members(lanes).fold(0, |same, lane| same | u32::from(cell(lane) == first) << lane)
+    }
+
+    fn global(
+        self,
+        footprint: &Footprint,
+        first_line: u32,
+        steps: &mut Vec<Step>,
+        counters: &mut AccessCounters,
+    ) {
+        counters.sectors += u64::from(footprint.sectors);
+        counters.needed_sectors += u64::from(footprint.needed_sectors);
+        let lines = || footprint.lines(first_line);
         let mut tags = [0; TAG_BANKS];
-        lines[..count].iter().for_each(|it| tags[tag_bank(it.0)] += 1);
-        let data = match (count, self.site.usage) {
-            (1, _) if self.site.bytes <= 4 => 1,
-            (_, Usage::Atomic(_)) => 1,
-            _ => self.passes().0,
-        };
-        steps.push(Step::Lookup { passes: tags.into_iter().fold(data, u8::max) });
-        let merges = count <= MAX_MERGING_LINES;
+        if lines().len() > 1 {
+            lines().for_each(|it| tags[tag_bank(it.line)] += 1);
+        }
+        steps.push(Step::Lookup { passes: tags.into_iter().fold(footprint.passes, u8::max) });
+        let merges = lines().len() <= MAX_MERGING_LINES;
         if merges && self.site.usage == (Usage::Write { bytes: 0 }) {
             return;
         }
-        steps.extend(lines[..count].iter().map(|&(line, mask, lanes)| match self.site.usage {
+        steps.extend(lines().map(|Touch { line, mask, lanes }| match self.site.usage {
             Usage::Write { bytes } if merges => write(line, mask, lanes, bytes, false),
             Usage::Write { .. } | Usage::Rows { writes: true } => {
                 write(line, mask, lanes, self.site.bytes, false)
@@ -251,9 +234,9 @@ impl Access<'_> {
         steps.push(Step::Lookup { passes: 0 });
         while rest != 0 {
             let word = self.addresses[rest.trailing_zeros() as usize] / 4;
-            let same = members(rest).filter(|&lane| self.addresses[lane] / 4 == word);
-            let (lanes, mask) = same
-                .fold((0, 0), |(lanes, mask), lane| (lanes | 1 << lane, mask | 1 << (lane / 8)));
+            let lanes = self.alike(rest, 4);
+            let mask =
+                lanes.to_be_bytes().into_iter().fold(0, |mask, it| mask << 1 | u8::from(it != 0));
             rest &= !lanes;
             let first = first_line.wrapping_add(word as u32);
             steps.extend((0..words).map(|word| first.wrapping_add(word)).map(|line| {
@@ -270,7 +253,7 @@ impl Access<'_> {
 }
 
 fn write(line: u32, mask: u8, lanes: u32, lane_bytes: u8, stays_in_l1: bool) -> Step {
-    let bytes = lanes.count_ones() * u32::from(lane_bytes) / mask.count_ones();
+    let bytes = lanes.count_ones() * u32::from(lane_bytes) / count(mask);
     Step::Write { line, mask, bytes: bytes.min(SECTOR_BYTES as u32) as u8, stays_in_l1 }
 }
 
@@ -278,17 +261,4 @@ fn write(line: u32, mask: u8, lanes: u32, lane_bytes: u8, stays_in_l1: bool) -> 
 fn tag_bank(line: u32) -> usize {
     let folded = [16, 8, 4, 2].into_iter().fold(line, |bits, shift| bits ^ bits >> shift);
     folded as usize % TAG_BANKS
-}
-
-/// The most cells that lanes want of one bank. Lanes may `share` one reading of a cell.
-fn busiest_bank(cells: &[u32; WARP_SIZE], lanes: u32, banks: usize, shares: bool) -> u8 {
-    let (mut users, mut depths) = ([0u32; WARP_SIZE], [0u8; WARP_SIZE]);
-    for lane in members(lanes) {
-        let bank = cells[lane] as usize & (banks - 1) & (WARP_SIZE - 1);
-        if !(shares && members(users[bank]).any(|other| cells[other] == cells[lane])) {
-            users[bank] |= 1 << lane;
-            depths[bank] += 1;
-        }
-    }
-    depths.into_iter().max().unwrap_or(0)
 }

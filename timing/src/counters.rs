@@ -27,6 +27,47 @@ pub struct Counters {
     pub dram: DramCounters,
 }
 
+impl Counters {
+    /// Those of a launch of the same kind that does so many times the `work`, in so many times the
+    /// time. Its instructions and arithmetic are left as they are, since those are counted.
+    pub(crate) fn scale(&mut self, work: f64, time: f64, overhead: u64) {
+        let times = |count: u64, factor: f64| (count as f64 * factor).round() as u64;
+        self.cycles = overhead + times(self.cycles - overhead, time);
+        self.active_cycles = times(self.active_cycles, time);
+        let Counters { stalls, shared, l1, l2, dram, utilisation: busy, .. } = self;
+        for count in [
+            &mut self.machine_instructions,
+            &mut stalls.fixed_latency,
+            &mut stalls.short_scoreboard,
+            &mut stalls.long_scoreboard,
+            &mut stalls.barrier,
+            &mut stalls.fence,
+            &mut stalls.sleep,
+            &mut stalls.branch,
+            &mut stalls.fetch,
+            &mut stalls.memory_queue,
+            &mut stalls.unit_busy,
+            &mut stalls.not_selected,
+            &mut shared.accesses,
+            &mut shared.wavefronts,
+            &mut shared.bank_conflicts,
+            &mut l1.accesses,
+            &mut l1.load_sectors,
+            &mut l1.load_hit_sectors,
+            &mut l1.store_sectors,
+            &mut l2.read_sectors,
+            &mut l2.read_hit_sectors,
+            &mut l2.write_sectors,
+            &mut l2.atomic_sectors,
+            &mut dram.read_bytes,
+            &mut dram.write_bytes,
+        ] {
+            *count = times(*count, work);
+        }
+        busy.shares().into_iter().for_each(|(share, _)| *share = (*share * work / time).min(1.0));
+    }
+}
+
 /// Floating-point operations, by the pipeline that does them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Flops<T = u64> {
@@ -114,24 +155,28 @@ pub struct Utilisation {
 }
 
 impl Utilisation {
-    pub(crate) fn busiest(&self) -> (f64, Limiter) {
-        let all = [
-            (self.block_rate, Limiter::BlockRate),
-            (self.issue, Limiter::Issue),
-            (self.fp32, Limiter::Fp32),
-            (self.integer, Limiter::Integer),
-            (self.fp16, Limiter::Fp16),
-            (self.fp64, Limiter::Fp64),
-            (self.special, Limiter::Special),
-            (self.tensor, Limiter::Tensor),
-            (self.constant, Limiter::Constant),
-            (self.texture, Limiter::Texture),
-            (self.shared_and_l1, Limiter::SharedAndL1),
-            (self.interconnect, Limiter::Interconnect),
-            (self.l2, Limiter::L2),
-            (self.write_requests, Limiter::WriteRequests),
-            (self.dram, Limiter::Dram),
-        ];
+    fn shares(&mut self) -> [(&mut f64, Limiter); 15] {
+        [
+            (&mut self.block_rate, Limiter::BlockRate),
+            (&mut self.issue, Limiter::Issue),
+            (&mut self.fp32, Limiter::Fp32),
+            (&mut self.integer, Limiter::Integer),
+            (&mut self.fp16, Limiter::Fp16),
+            (&mut self.fp64, Limiter::Fp64),
+            (&mut self.special, Limiter::Special),
+            (&mut self.tensor, Limiter::Tensor),
+            (&mut self.constant, Limiter::Constant),
+            (&mut self.texture, Limiter::Texture),
+            (&mut self.shared_and_l1, Limiter::SharedAndL1),
+            (&mut self.interconnect, Limiter::Interconnect),
+            (&mut self.l2, Limiter::L2),
+            (&mut self.write_requests, Limiter::WriteRequests),
+            (&mut self.dram, Limiter::Dram),
+        ]
+    }
+
+    pub(crate) fn busiest(mut self) -> (f64, Limiter) {
+        let all = self.shares().map(|(share, limiter)| (*share, limiter));
         all.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).expect("there are some")
     }
 }

@@ -7,11 +7,13 @@
 
 mod access;
 mod counters;
+mod footprint;
 mod map;
 mod memory;
 mod model;
 mod pace;
 mod program;
+mod sample;
 mod simulation;
 mod sm;
 mod tally;
@@ -21,6 +23,6 @@ pub use counters::{
     Counters, DramCounters, Flops, L1Counters, L2Counters, Limiter, SharedCounters, Stalls,
     Utilisation,
 };
-pub use model::{Launch, Model};
+pub use model::{Detail, Launch, Model};
 pub use simulation::Simulation;
 pub use tally::{AccessCounters, LineCounters};

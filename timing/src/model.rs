@@ -6,8 +6,10 @@ use std::sync::{Arc, Weak};
 use warplift_events::Listing;
 use warplift_gpu::{Attribute, Gpu};
 
+use crate::footprint::Footprints;
 use crate::memory::Memory;
 use crate::program::Program;
+use crate::sample::Precedents;
 use crate::{Simulation, map};
 
 /// The most registers that a thread can have.
@@ -32,6 +34,20 @@ pub struct Launch {
     pub max_registers: Option<u32>,
     /// How many blocks the program was told could be resident, and so may have wait for one another.
     pub promised_blocks: u32,
+    /// How much of it must be simulated.
+    pub detail: Detail,
+}
+
+/// How much of a launch the model sees. All of it runs in either case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    /// Every instruction.
+    Full,
+    /// As little as seems enough.
+    Sampled {
+        /// The same for launches of one listing that are likely to take the same time.
+        likeness: u64,
+    },
 }
 
 /// A GPU's timing.
@@ -39,6 +55,10 @@ pub struct Model {
     pub(crate) gpu: Gpu,
     pub(crate) memory: Memory,
     pub(crate) now: u64,
+    /// Whether L2 has been flushed for the next launch.
+    pub(crate) is_cold: bool,
+    pub(crate) footprints: Footprints,
+    pub(crate) precedents: Precedents,
     /// Each with the limit on registers that it was mapped for.
     programs: Vec<(Weak<Listing>, u32, Arc<Program>)>,
 }
@@ -46,12 +66,21 @@ pub struct Model {
 impl Model {
     /// A GPU with empty caches, at cycle zero.
     pub fn new(gpu: &Gpu) -> Model {
-        Model { gpu: gpu.clone(), memory: Memory::new(gpu), now: 0, programs: Vec::new() }
+        Model {
+            gpu: gpu.clone(),
+            memory: Memory::new(gpu),
+            now: 0,
+            is_cold: false,
+            footprints: Footprints::default(),
+            precedents: Precedents::default(),
+            programs: Vec::new(),
+        }
     }
 
     /// Empties L2. The other caches start every launch empty.
     pub fn flush_caches(&mut self) {
         self.memory.flush();
+        self.is_cold = true;
     }
 
     /// Notes that a copy or a fill has written through L2.

@@ -44,8 +44,8 @@ pub(crate) struct Op {
     pub waits: [Slot; MAX_WAITS],
     pub sets: Slot,
     pub origin: Origin,
-    /// Its address, if the warp needs a line of the instruction cache to come to it.
-    pub fetch: Option<u32>,
+    /// The line of code, counted from 1, that the warp fetches to come to it. Zero if it needs none.
+    pub fetch: u32,
 }
 
 /// The operations in a line of the instruction cache.
@@ -164,18 +164,38 @@ pub(crate) enum Atomic {
 }
 
 /// Blocks that a warp runs as one piece of straight-line code, with their branches as predicates.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Region {
     /// Positions in [`Program::ops`].
     pub ops: Range<u32>,
     /// Several trips as one, if it is a loop that the assembler would unroll.
     pub unrolled: Range<u32>,
     pub records: u16,
+    pub first_block: BlockId,
     /// Whether its last operation is a branch.
     pub branches: bool,
 }
 
 pub(crate) const UNROLLED_TRIPS: u8 = 4;
+
+/// A block's place in the outermost loop around it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Outside,
+    /// It starts a trip. A sample of the loop has runs of `1 << run_bits` of them.
+    Head {
+        run_bits: u8,
+    },
+    Inside,
+}
+
+/// What can run in no time, without hanging or changing a result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Skippable {
+    Nothing,
+    Blocks,
+    BlocksOrTrips,
+}
 
 #[derive(Debug)]
 pub(crate) struct BlockInfo {
@@ -184,6 +204,7 @@ pub(crate) struct BlockInfo {
     pub first_instruction: u32,
     /// What each active lane does in a visit, and the warp as a whole in its tensor core.
     pub flops: Flops,
+    pub role: Role,
     /// For each instruction. One whose access was merged into another's has none.
     pub sites: Vec<Option<Site>>,
 }
@@ -202,6 +223,7 @@ pub(crate) struct Program {
     pub registers: u32,
     /// Whether it has a loop in which one block can wait for another.
     pub may_wait_for_blocks: bool,
+    pub skippable: Skippable,
 }
 
 impl Program {

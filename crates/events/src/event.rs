@@ -23,13 +23,6 @@ pub struct Listing {
 /// One thing that a warp did. An `instruction` is a position in the block that it last entered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event<'a> {
-    /// It has come to a block, all of whose instructions it executes before it comes to another.
-    Block {
-        /// The block.
-        block: BlockId,
-        /// The lanes that run it.
-        lanes: u32,
-    },
     /// An instruction touches memory. `cp.async` does so twice, and a `wmma` tile once or twice,
     /// with 16 bytes to each lane.
     Access {
@@ -79,11 +72,23 @@ pub enum Event<'a> {
     },
 }
 
+/// What a warp is to do at a block that it has come to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cue {
+    /// Run it, and tell of its accesses.
+    Tell,
+    /// Run it. It need not tell of them.
+    Hush,
+    /// Pause first, for want of room.
+    Pause,
+}
+
 /// Where one warp's events go.
 pub trait Sink {
-    /// Takes the next.
-    fn record(&mut self, event: Event<'_>);
+    /// These lanes have come to a block, all of whose instructions they execute before the warp
+    /// comes to another.
+    fn enter(&mut self, block: BlockId, lanes: u32) -> Cue;
 
-    /// Whether the warp should pause at the block that it has just come to.
-    fn is_full(&self) -> bool;
+    /// Takes the next event in that block.
+    fn record(&mut self, event: Event<'_>);
 }

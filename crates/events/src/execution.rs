@@ -39,4 +39,8 @@ pub trait Execution {
 
     /// Runs a warp, to which the time is `cycle`, until its next pause.
     fn resume(&mut self, warp: WarpId, cycle: u64, sink: &mut dyn Sink) -> Result<Pause, Halted>;
+
+    /// Runs a seat's cluster from start to end, in no time, with its warps' events in any order.
+    /// It must not wait for any other.
+    fn run(&mut self, seat: u32, sink: &mut dyn Sink) -> Result<(), Halted>;
 }

@@ -8,7 +8,7 @@ pub mod check;
 mod event;
 mod execution;
 
-pub use event::{Event, Listing, Sink};
+pub use event::{Cue, Event, Listing, Sink};
 pub use execution::{Execution, Halted, Pause, WarpId};
 
 /// The lanes in a warp.

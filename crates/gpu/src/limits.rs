@@ -12,6 +12,9 @@ const MAX_NAME_BYTES: usize = 255;
 /// Every GPU runs its largest block at this many registers a thread.
 const LEAST_REGISTERS: u32 = 32;
 
+/// The timing model keeps a sub-core's warps in a mask of 64 bits.
+const MAX_SUB_CORE_THREADS: u32 = 2048;
+
 /// A value that no GPU has, or several that none has together.
 pub(crate) struct Impossible {
     pub keys: Vec<String>,
@@ -89,6 +92,12 @@ fn check_agreement(gpu: &Gpu) -> Verdict {
     at_most(gpu, &[MaxSharedMemoryPerBlock], MaxSharedMemoryPerBlockOptin)?;
     let shared = [MaxSharedMemoryPerBlockOptin, ReservedSharedMemoryPerBlock];
     at_most(gpu, &shared, MaxSharedMemoryPerMultiprocessor)?;
+
+    if gpu.limit(MaxThreadsPerMultiprocessor) > MAX_SUB_CORE_THREADS * gpu.sub_cores() {
+        let keys = vec![MaxThreadsPerMultiprocessor.key(), "allocation.sub_cores".to_owned()];
+        let reason = format!("a sub-core cannot have more than {MAX_SUB_CORE_THREADS} threads");
+        return Err(Impossible { keys, reason });
+    }
 
     let threads = gpu.limit(MaxThreadsPerBlock);
     let shared_bytes = gpu.limit(MaxSharedMemoryPerBlockOptin).into();

@@ -30,6 +30,7 @@ pub const ALL: &[Setting] = &[
     SHUFFLE,
     CAPTURE,
     timing::TIMING,
+    timing::FAST_TIMING,
     timing::COLD_CACHES,
     choice::KERNEL,
     choice::LAUNCHES,
@@ -47,8 +48,15 @@ pub const OF_GPU: &[Setting] = &[GPU, SET];
 pub const OF_CHECK: &[Setting] = &[DEVICES, GPU, SET, SHUFFLE, CAPTURE];
 
 /// Those that all the points of a sweep share.
-pub const OF_SWEEP: &[Setting] =
-    &[THREADS, DEVICES, timing::COLD_CACHES, choice::KERNEL, choice::LAUNCHES, PROFILER_API];
+pub const OF_SWEEP: &[Setting] = &[
+    THREADS,
+    DEVICES,
+    timing::FAST_TIMING,
+    timing::COLD_CACHES,
+    choice::KERNEL,
+    choice::LAUNCHES,
+    PROFILER_API,
+];
 
 /// Names a file to which any process of a run appends why it could not run a kernel.
 pub const FAILURE_FILE: &str = "WARPLIFT_FAILURE_FILE";

@@ -8,6 +8,12 @@ pub(crate) const TIMING: Setting = Setting {
     help: "Predict each kernel's time on the GPU; the options below imply it",
 };
 
+pub(crate) const FAST_TIMING: Setting = Setting {
+    name: "fast-timing",
+    form: Form::Switch,
+    help: "Simulate a sample of each large launch, and reuse results for repeated ones",
+};
+
 pub(crate) const COLD_CACHES: Setting = Setting {
     name: "cold-caches",
     form: Form::Switch,
@@ -41,6 +47,8 @@ pub(crate) const GPGPUSIM_STATS: Setting = Setting {
 /// The options of a run under the timing model.
 #[derive(Default)]
 pub struct TimingOptions {
+    /// Whether the model may extrapolate from a part of the work.
+    pub is_sampled: bool,
     /// Whether each launch starts with empty caches.
     pub has_cold_caches: bool,
     /// Which launches are timed.
@@ -61,6 +69,7 @@ impl TimingOptions {
     /// `None` if no option asks for timing.
     pub(crate) fn read(given: &Given) -> Result<Option<TimingOptions>, BadOption> {
         let options = TimingOptions {
+            is_sampled: given.is_on(FAST_TIMING)?,
             has_cold_caches: given.is_on(COLD_CACHES)?,
             choice: Choice::read(given)?,
             stats: given.output(STATS)?,
@@ -82,6 +91,7 @@ impl TimingOptions {
             }
         }
         let is_implied = options.has_cold_caches
+            || options.is_sampled
             || options.prints_gpgpusim_stats
             || (options.choice.is_made() && !given.has(CAPTURE))
             || [STATS, TRACE, REPORT].into_iter().any(|setting| given.has(setting));

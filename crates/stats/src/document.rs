@@ -87,7 +87,7 @@ impl Statistics {
             version: FORMAT_VERSION,
             gpu: GpuFacts::of(gpu),
             has_cold_caches: options.has_cold_caches,
-            is_sampled: false,
+            is_sampled: options.is_sampled,
             launches: Vec::new(),
             untimed_launches: None,
             kernels: Vec::new(),

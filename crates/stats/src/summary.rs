@@ -20,6 +20,9 @@ const MAX_NAME_CHARS: usize = 100;
 pub struct Summary {
     kernels: FxHashMap<String, Row>,
     untimed_launches: u64,
+    /// Of the launches under the model, and those of them that it saw.
+    instructions: f64,
+    simulated_instructions: f64,
 }
 
 #[derive(Default)]
@@ -45,6 +48,9 @@ impl Summary {
                 row.has_estimate = true;
             }
             Source::Simulation(launch) => {
+                let instructions = launch.counters.warp_instructions as f64;
+                self.instructions += instructions;
+                self.simulated_instructions += launch.simulated_share * instructions;
                 let (limiter, cycles) = (launch.counters.limiter, launch.counters.cycles);
                 row.cycles += cycles;
                 row.occupied_cycles += launch.counters.achieved_occupancy * cycles as f64;
@@ -88,6 +94,13 @@ impl Summary {
         let mut table = format!("predicted for {}, {}{}", gpu.name, gpu.label(), align(&lines));
         if total.has_estimate {
             table.push_str("\n  ~ marks an estimate for a library's call, or a sum that has one.");
+        }
+        if self.simulated_instructions < self.instructions {
+            let percent = (100.0 * self.simulated_instructions / self.instructions).min(99.9);
+            let _ = write!(
+                table,
+                "\n  This is sampled: {percent:.1}% of the instructions were simulated."
+            );
         }
         if untimed > 0 {
             let _ = write!(table, "\n  Launches that were not timed: {untimed}.");

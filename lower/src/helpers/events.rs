@@ -1,6 +1,6 @@
 //! Tells a timing model where a warp goes and what it touches.
 
-use warplift_events::Event;
+use warplift_events::{Cue, Event};
 use warplift_ir::{BlockId, CopyOp, MatrixAccess, MatrixOp, Space};
 
 use super::{Callout, Context, Helper, Operands, Refusal};
@@ -32,7 +32,9 @@ impl Entry {
         if cx.registers.header().take_announcement(self.block) {
             return false;
         }
-        let pauses = cx.host.record(Event::Block { block: self.block, lanes }) | self.is_gated;
+        let cue = cx.host.enter(self.block, lanes, self.is_gated);
+        cx.is_hushed = cue == Cue::Hush;
+        let pauses = cue == Cue::Pause;
         if pauses {
             cx.registers.header().announce(self.block);
         }
@@ -142,7 +144,10 @@ struct Accesses<const COUNT: usize>([Site; COUNT], u32);
 impl<const COUNT: usize> Helper for Accesses<COUNT> {
     #[inline(always)]
     fn run(&self, cx: &mut Context<'_>, mask: u32) -> Result<(), Refusal> {
-        for site in self.0.iter().filter(|_| mask & self.1 != 0) {
+        if cx.is_hushed || mask & self.1 == 0 {
+            return Ok(());
+        }
+        for site in &self.0 {
             site.record(cx, mask & self.1, cx.registers.wide(&site.base));
         }
         Ok(())
@@ -159,7 +164,7 @@ impl Helper for Tile {
     #[inline(always)]
     fn run(&self, cx: &mut Context<'_>, mask: u32) -> Result<(), Refusal> {
         // The instruction itself is about to be refused, until its other lanes have come.
-        if mask != FULL {
+        if mask != FULL || cx.is_hushed {
             return Ok(());
         }
         let (lines, bytes) = warplift_math::matrix::lines(&self.access);

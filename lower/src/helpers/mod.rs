@@ -41,6 +41,8 @@ pub(crate) struct Context<'a> {
     /// The thread in lane 0.
     pub first_thread: Thread,
     pub waits: Waits,
+    /// Whether a timing model can do without the accesses of the block in hand.
+    pub is_hushed: bool,
     /// Set by a helper that stops the warp for good.
     pub fault: Option<Box<Fault>>,
 }

@@ -312,6 +312,7 @@ fn context<'a>(
         memory: memory.expect("a warp is bound before it runs"),
         first_thread: Thread { block: [0; 3], index: 0 },
         waits: Waits::default(),
+        is_hushed: false,
         fault: None,
     }
 }

@@ -106,7 +106,7 @@ impl<'a> Encoder<'a> {
                 waits,
                 sets: slots[index],
                 origin: node.origin,
-                fetch: None,
+                fetch: 0,
             });
         }
         ops

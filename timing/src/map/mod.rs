@@ -10,6 +10,7 @@ mod encode;
 mod facts;
 mod flops;
 mod graph;
+mod loops;
 mod memory;
 mod regions;
 mod schedule;
@@ -17,7 +18,7 @@ mod select;
 
 use warplift_events::Listing;
 use warplift_gpu::timing::Timing;
-use warplift_ir::{Access, Block, Instruction, Op, Space};
+use warplift_ir::{Access, Block, BlockId, Instruction, Op, Space};
 
 use crate::program::{BlockInfo, LINE_INSTRUCTIONS, Program, Region, UNROLLED_TRIPS};
 use encode::Encoder;
@@ -40,14 +41,16 @@ const MAX_POLLING: usize = 96;
 pub(crate) fn run(listing: &Listing, timing: &Timing, register_limit: u32) -> Program {
     let facts = Facts::new(listing);
     let extents = regions::find(listing, &facts);
-    let mut instructions = 0;
+    let (loops, mut instructions) = (loops::outermost(listing), 0);
+    let roles = loops::roles(listing, &loops);
     let mut blocks: Vec<BlockInfo> = (extents.iter().zip(0..))
         .flat_map(|(extent, region)| extent.blocks.clone().map(move |block| (region, block)))
         .map(|(region, block)| {
-            let (block, first_instruction) = (&listing.blocks[block], instructions);
+            let (block, role, first_instruction) =
+                (&listing.blocks[block], roles[block], instructions);
             instructions += block.instructions.len() as u32;
             let sites = vec![None; block.instructions.len()];
-            BlockInfo { region, first_instruction, flops: flops::of(block), sites }
+            BlockInfo { region, first_instruction, flops: flops::of(block), role, sites }
         })
         .collect();
     let graphs = extents.iter().map(|extent| {
@@ -71,26 +74,30 @@ pub(crate) fn run(listing: &Listing, timing: &Timing, register_limit: u32) -> Pr
         pressure = schedule.pressure.max(pressure);
         let first = ops.len() as u32;
         for (mut op, at) in encoder.run(graph, &schedule.order).into_iter().zip(address..) {
-            op.fetch = (at == address || at.is_multiple_of(LINE_INSTRUCTIONS)).then_some(at);
+            if at == address || at.is_multiple_of(LINE_INSTRUCTIONS) {
+                op.fetch = 1 + at / LINE_INSTRUCTIONS;
+            }
             ops.push(op);
         }
         locations.extend(schedule.order.iter().map(|&node| graph.nodes[node].location));
         first..ops.len() as u32
     };
-    let region = |(graph, unrolled): &(Graph, Option<Graph>)| {
+    let region = |((graph, unrolled), extent): (&(Graph, Option<Graph>), &regions::Extent)| {
         let ops = emit(graph, length);
         let unrolled = unrolled.as_ref().map_or(0..0, |graph| emit(graph, length));
         length += ops.len().max(unrolled.len()) as u32;
-        Region { ops, unrolled, records: graph.records, branches: graph.branches }
+        let first_block = BlockId::new(extent.blocks.start);
+        Region { ops, unrolled, records: graph.records, first_block, branches: graph.branches }
     };
     Program {
-        regions: graphs.iter().map(region).collect(),
+        regions: graphs.iter().zip(&extents).map(region).collect(),
         ops,
         locations,
         length,
         blocks,
         slots: encoder.slots(),
         registers: (pressure + RESERVED_REGISTERS).max(16).min(target),
+        skippable: loops::skippable(listing, &loops),
         may_wait_for_blocks: (extents.iter().filter_map(|it| it.enclosing_loop.clone()))
             .any(|blocks| may_poll(&listing.blocks[blocks])),
     }

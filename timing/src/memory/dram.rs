@@ -3,7 +3,7 @@
 use warplift_gpu::Gpu;
 use warplift_gpu::timing::DramScheduler;
 
-use super::cache::deal;
+use super::deal::Places;
 use crate::access::{LINE_BYTES, SECTOR_BYTES, Sectors};
 use crate::pace::{Interval, Pace};
 
@@ -35,7 +35,9 @@ struct Channel {
 pub(super) struct Dram {
     channels: Vec<Channel>,
     scheduler: DramScheduler,
-    stripes_in_row: u32,
+    channel_places: Places,
+    bank_places: Places,
+    stripes_in_row: Places,
     sector: Interval,
     activation: Interval,
     turnaround: Interval,
@@ -58,7 +60,11 @@ impl Dram {
         Dram {
             channels: vec![channel; timing.channels as usize],
             scheduler: timing.scheduler,
-            stripes_in_row: timing.row_bytes.div_ceil(STRIPE_LINES * LINE_BYTES as u32),
+            channel_places: Places::new(timing.channels),
+            bank_places: Places::new(timing.banks),
+            stripes_in_row: Places::new(
+                timing.row_bytes.div_ceil(STRIPE_LINES * LINE_BYTES as u32),
+            ),
             sector: Interval::of(SECTOR_BYTES as f64 * gpu.clock_rate() / channel_rate),
             activation: Interval::of(cycles(timing.activate_ns)),
             turnaround: Interval::of(cycles(timing.turnaround_ns)),
@@ -73,10 +79,10 @@ impl Dram {
 
     /// Queues an access, and gives the cycle in which its turn comes.
     pub fn access(&mut self, sectors: Sectors, direction: Direction, now: u64) -> u64 {
-        let (stripe, channels) = (sectors.line / STRIPE_LINES, self.channels.len() as u32);
-        let channel = &mut self.channels[deal(stripe, channels)];
-        let (row, banks) = (stripe / channels / self.stripes_in_row, channel.banks.len() as u32);
-        let bank = &mut channel.banks[deal(row, banks)];
+        let stripe = sectors.line / STRIPE_LINES;
+        let channel = &mut self.channels[self.channel_places.deal(stripe)];
+        let row = self.stripes_in_row.lap(self.channel_places.lap(stripe));
+        let bank = &mut channel.banks[self.bank_places.deal(row)];
         let is_open = bank[0].0 == row
             || match self.scheduler {
                 DramScheduler::FirstReady => {
@@ -87,7 +93,7 @@ impl Dram {
         let mut interval = self.sector.times(sectors.count());
         if !is_open {
             interval = interval.max(self.activation);
-            bank.rotate_right(1);
+            bank.copy_within(..QUEUED_ROWS - 1, 1);
             bank[0] = (row, channel.bus.free_at().max(now));
         }
         if std::mem::replace(&mut channel.direction, direction) != direction {

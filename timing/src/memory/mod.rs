@@ -5,16 +5,18 @@
 //! for a short window of cycles, so all of a window's requests join queues as of its start.
 
 pub(crate) mod cache;
+pub(crate) mod deal;
 mod dram;
 
 use std::ops::Range;
 
 use warplift_gpu::{Attribute, Gpu};
 
-use crate::access::{LINE_BYTES, SECTOR_BYTES, Sectors};
+use crate::access::{LINE_BYTES, SECTOR_BYTES, Sectors, count};
 use crate::counters::{DramCounters, L2Counters};
 use crate::pace::{Interval, Pace};
-use cache::{Cache, Line, deal, scramble};
+use cache::{Cache, Evicted, Way};
+use deal::{Places, scramble};
 use dram::{Direction, Dram};
 
 /// The lines that lie together in one slice, and in one partition.
@@ -39,6 +41,8 @@ struct Partition {
 #[derive(Clone)]
 struct Group {
     port: Pace,
+    /// The partition that it is joined to.
+    near: usize,
     /// Recent reads, and when each is answered.
     in_flight: Vec<(Sectors, u64)>,
 }
@@ -68,6 +72,8 @@ pub(crate) struct Busy {
 pub(crate) struct Memory {
     groups: Vec<Group>,
     partitions: Vec<Partition>,
+    homes: Places,
+    slices: Places,
     /// Writes and atomics share one way to the partitions that own their lines.
     traffic: Pace,
     last_updated: u32,
@@ -97,9 +103,16 @@ impl Memory {
         };
         let in_flight =
             vec![(Sectors { line: 0, mask: 0 }, 0); interconnect.coalescer_entries as usize];
+        let group = |index: u32| Group {
+            port: Pace::default(),
+            near: (index % l2.partitions) as usize,
+            in_flight: in_flight.clone(),
+        };
         Memory {
-            groups: vec![Group { port: Pace::default(), in_flight }; interconnect.groups as usize],
+            groups: (0..interconnect.groups).map(group).collect(),
             partitions: (0..l2.partitions).map(partition).collect(),
+            homes: Places::new(l2.partitions),
+            slices: Places::new(l2.slices / l2.partitions),
             traffic: Pace::default(),
             last_updated: 0,
             dram: Dram::new(gpu),
@@ -156,8 +169,45 @@ impl Memory {
         let start = addresses.start.max(addresses.end.saturating_sub(self.bytes));
         for Sectors { line, mask } in Sectors::of_span(start, addresses.end - start) {
             let home = self.home(line);
-            self.partitions[home].cache.touch(line).0.valid |= mask;
+            let cache = &mut self.partitions[home].cache;
+            let (way, _) = cache.touch(line);
+            cache.line(way).validate(mask);
         }
+    }
+
+    /// Leaves in L2 what a multiprocessor's access would, at no cost. Gives how many lines are new.
+    pub fn warm(
+        &mut self,
+        Sectors { line, mask }: Sectors,
+        multiprocessor: usize,
+        writes: bool,
+    ) -> u64 {
+        let (near, home) = (self.groups[multiprocessor % self.groups.len()].near, self.home(line));
+        let mut new_lines = 0;
+        for partition in [near, home] {
+            let cache = &mut self.partitions[partition].cache;
+            let (way, evicted) = cache.touch(line);
+            let mut line = cache.line(way);
+            if !writes && mask & !line.valid() == 0 {
+                break;
+            }
+            line.validate(mask);
+            line.soil(if writes && partition == home { mask } else { 0 });
+            new_lines += u64::from(evicted.is_some());
+        }
+        new_lines
+    }
+
+    /// How many lines L2 holds.
+    pub fn lines(&self) -> u64 {
+        self.bytes / LINE_BYTES
+    }
+
+    /// Asks the host to bring in what a group's request for a line will need.
+    #[inline]
+    pub fn prefetch(&self, line: u32, group: usize) {
+        self.partitions[self.groups[group].near].cache.prefetch(line);
+        self.partitions[self.home(line)].cache.prefetch(line);
     }
 
     pub fn take_busy(&mut self) -> Busy {
@@ -175,17 +225,17 @@ impl Memory {
     }
 
     fn home(&self, line: u32) -> usize {
-        deal(line / PARTITION_LINES, self.partitions.len() as u32)
+        self.homes.deal(line / PARTITION_LINES)
     }
 
     fn near(&self, request: Request) -> usize {
-        request.group % self.partitions.len()
+        self.groups[request.group].near
     }
 
+    #[inline]
     fn slice(&mut self, partition: usize, line: u32, interval: Interval) -> u64 {
-        let slices = &mut self.partitions[partition].slices;
-        let slice = deal(line / SLICE_LINES, slices.len() as u32);
-        slices[slice].take(self.window, interval)
+        let slice = self.slices.deal(line / SLICE_LINES);
+        self.partitions[partition].slices[slice].take(self.window, interval)
     }
 
     /// Gives the cycle in which the data is back at the multiprocessor.
@@ -204,9 +254,9 @@ impl Memory {
         let interval = self.intervals.read.times(sectors.count()).max(self.intervals.request);
         let near = self.near(request);
         let start = self.slice(near, sectors.line, interval).max(sent);
-        let (ready, missed) = self.fetch(near, sectors, start);
+        let (ready, missed, _) = self.fetch(near, sectors, start);
         self.l2_counters.read_sectors += u64::from(sectors.count());
-        self.l2_counters.read_hit_sectors += u64::from(sectors.count() - missed.count_ones());
+        self.l2_counters.read_hit_sectors += u64::from(sectors.count() - count(missed));
         let ready = ready.max(port) + self.latency;
         if let Some(entry) = self.groups[request.group].in_flight.get_mut(entry as usize) {
             *entry = (sectors, ready);
@@ -214,47 +264,49 @@ impl Memory {
         ready
     }
 
-    /// Brings sectors into a partition. Gives when they are there, and those that DRAM supplied.
-    fn fetch(&mut self, partition: usize, sectors: Sectors, start: u64) -> (u64, u8) {
-        let (line, evicted) = self.partitions[partition].cache.touch(sectors.line);
-        let (ready, missing) = (line.ready(sectors.mask).max(start), sectors.mask & !line.valid);
+    /// Brings sectors into a partition. Gives when they are there, those that DRAM supplied, and where.
+    fn fetch(&mut self, partition: usize, sectors: Sectors, start: u64) -> (u64, u8, Way) {
+        let cache = &mut self.partitions[partition].cache;
+        let (way, evicted) = cache.touch(sectors.line);
+        let mut line = cache.line(way);
+        let ready = line.ready(sectors.mask, self.window).max(start);
+        let missing = sectors.mask & !line.valid();
         if missing == 0 {
-            return (ready, 0);
+            return (ready, 0, way);
         }
         // DRAM gives two sectors at once.
-        let paired = (missing | missing << 1 & 0b1010 | missing >> 1 & 0b0101) & !line.valid;
+        let paired = (missing | missing << 1 & 0b1010 | missing >> 1 & 0b0101) & !line.valid();
         self.write_back(evicted);
-        self.slice(partition, sectors.line, self.intervals.fill.times(missing.count_ones()));
+        self.slice(partition, sectors.line, self.intervals.fill.times(count(missing)));
         let home = self.home(sectors.line);
         let (mask, (arrival, missed)) = if home == partition {
-            self.dram_counters.read_bytes += u64::from(paired.count_ones()) * SECTOR_BYTES;
+            self.dram_counters.read_bytes += u64::from(count(paired)) * SECTOR_BYTES;
             let turn =
                 self.dram.access(Sectors { mask: paired, ..sectors }, Direction::Read, self.window);
             (paired, (turn.max(start) + self.dram.latency, missing))
         } else {
             let sectors = Sectors { mask: missing, ..sectors };
             let turn = self.slice(home, sectors.line, self.intervals.read.times(sectors.count()));
-            let (ready, missed) = self.fetch(home, sectors, turn.max(start));
+            let (ready, missed, _) = self.fetch(home, sectors, turn.max(start));
             (missing, (ready + self.far_latency, missed))
         };
-        self.partitions[partition].cache.touch(sectors.line).0.fill(mask, start, arrival);
-        (ready.max(arrival), missed)
+        self.partitions[partition].cache.line(way).fill(mask, start, arrival);
+        (ready.max(arrival), missed, way)
     }
 
     /// Gives the cycle by which DRAM has room for a line that made way.
-    fn write_back(&mut self, evicted: Option<(u32, Line)>) -> u64 {
-        let Some((line, Line { dirty, valid, .. })) = evicted.filter(|(_, it)| it.dirty != 0)
-        else {
+    fn write_back(&mut self, evicted: Option<Evicted>) -> u64 {
+        let Some(Evicted { dirty, valid }) = evicted.filter(|it| it.dirty.mask != 0) else {
             return 0;
         };
         // A sector that is partly written must be read first, for its check bits.
-        let partial = Sectors { line, mask: dirty & !valid };
+        let partial = Sectors { mask: dirty.mask & !valid, ..dirty };
         if partial.mask != 0 {
             self.dram_counters.read_bytes += u64::from(partial.count()) * SECTOR_BYTES;
             self.dram.access(partial, Direction::Read, self.window);
         }
-        self.dram_counters.write_bytes += u64::from(dirty.count_ones()) * SECTOR_BYTES;
-        self.dram.access(Sectors { line, mask: dirty }, Direction::Write, self.window)
+        self.dram_counters.write_bytes += u64::from(dirty.count()) * SECTOR_BYTES;
+        self.dram.access(dirty, Direction::Write, self.window)
     }
 
     /// Writes `bytes` of each sector. Gives the cycle in which the writer hears that it is done.
@@ -277,12 +329,11 @@ impl Memory {
         let (sectors, mut room) = (request.sectors, 0);
         let (near, home) = (self.near(request), self.home(sectors.line));
         for partition in [Some(home), (near != home).then_some(near)].into_iter().flatten() {
-            let (line, evicted) = self.partitions[partition].cache.touch(sectors.line);
-            line.dirty |= if partition == home { sectors.mask } else { 0 };
-            for sector in (0..4).filter(|sector| sectors.mask >> sector & 1 != 0) {
-                line.written[sector] = line.written[sector].saturating_add(bytes);
-                line.valid |= u8::from(u64::from(line.written[sector]) >= SECTOR_BYTES) << sector;
-            }
+            let cache = &mut self.partitions[partition].cache;
+            let (way, evicted) = cache.touch(sectors.line);
+            let mut line = cache.line(way);
+            line.soil(if partition == home { sectors.mask } else { 0 });
+            line.write(sectors.mask, bytes);
             room = self.write_back(evicted).max(room);
         }
         room
@@ -300,8 +351,8 @@ impl Memory {
             self.traffic.take(self.window, intervals.atomic_traffic.times(sectors.count()));
         let home = self.home(sectors.line);
         let start = self.slice(home, sectors.line, interval).max(traffic).max(request.sent);
-        let (ready, _) = self.fetch(home, sectors, start);
-        self.partitions[home].cache.touch(sectors.line).0.dirty |= sectors.mask;
+        let (ready, _, way) = self.fetch(home, sectors, start);
+        self.partitions[home].cache.line(way).soil(sectors.mask);
         self.l2_counters.atomic_sectors += u64::from(sectors.count());
         ready + self.latency + self.far_latency
     }

@@ -4,11 +4,9 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use warplift_events::{Halted, Pause, WarpId};
 
-use super::sub_core::{Candidate, NEVER};
 use super::{Multiprocessor, World};
 use crate::counters::Stall;
 use crate::pace::Interval;
-use crate::program::Unit;
 
 /// Where a block is resident.
 #[derive(Clone, Copy)]
@@ -56,17 +54,13 @@ pub(super) struct Block {
     ended: u64,
 }
 
+/// Warps are dealt in turn, and no two blocks in a row have their first on the same sub-core.
+pub(super) fn sub_core_of(warp: u32, block_warps: u32, sub_cores: u32) -> u8 {
+    let turn = if block_warps.is_multiple_of(sub_cores) { warp / block_warps } else { 0 };
+    ((warp + turn) % sub_cores) as u8
+}
+
 impl Multiprocessor {
-    fn block_warps(&self) -> usize {
-        self.warps.len() / self.blocks.len()
-    }
-
-    /// Warps are dealt in turn, and no two blocks in a row have their first on the same sub-core.
-    fn sub_core_of(&self, warp: usize) -> usize {
-        let (count, sub_cores) = (self.block_warps(), self.sub_cores.len());
-        (warp + if count.is_multiple_of(sub_cores) { warp / count } else { 0 }) % sub_cores
-    }
-
     pub fn start(
         &mut self,
         world: &mut World<'_>,
@@ -75,17 +69,13 @@ impl Multiprocessor {
         at: u64,
     ) -> Result<(), Halted> {
         let (count, interval) =
-            (self.block_warps(), Interval::of(world.gpu.timing.launch.warp_interval));
+            (self.block_warps, Interval::of(world.gpu.timing.launch.warp_interval));
         self.blocks[block] = Block { running_warps: count, started: at, ended: at };
         for (number, warp) in (0..).zip(block * count..(block + 1) * count) {
             self.warps[warp]
                 .start(WarpId { warp: number, ..first }, self.launcher.take(at, interval));
-            let sub_core = self.sub_core_of(warp);
-            self.sub_cores[sub_core].warps.push(Candidate {
-                ready: NEVER,
-                unit: Unit::Control,
-                warp: warp as u32,
-            });
+            let sub_core = usize::from(self.warps[warp].sub_core);
+            self.sub_cores[sub_core].add(warp);
             self.wake(world, warp)?;
         }
         self.deliver_releases(world)
@@ -104,7 +94,7 @@ impl Multiprocessor {
 
     pub(super) fn deliver_releases(&mut self, world: &mut World<'_>) -> Result<(), Halted> {
         while let Some((block, warps, at)) = self.releases.pop() {
-            let count = self.block_warps();
+            let count = self.block_warps;
             for index in
                 (0..count).filter(|number| warps >> number & 1 != 0).map(|it| block * count + it)
             {
@@ -116,12 +106,13 @@ impl Multiprocessor {
                 }
             }
         }
+        self.look_ahead();
         Ok(())
     }
 
     /// Finds the next operation of a warp that had none.
     fn wake(&mut self, world: &mut World<'_>, warp: usize) -> Result<(), Halted> {
-        let sub_core = self.sub_core_of(warp);
+        let sub_core = usize::from(self.warps[warp].sub_core);
         let (position, at) =
             (self.sub_cores[sub_core].position_of(warp), self.warps[warp].wait.until);
         self.sub_cores[sub_core].next = self.sub_cores[sub_core].next.min(at);
@@ -129,7 +120,8 @@ impl Multiprocessor {
     }
 
     pub(super) fn retire(&mut self, world: &mut World<'_>, index: usize, now: u64) {
-        let (warp, number) = (&self.warps[index], index / self.block_warps());
+        let (warp, number) =
+            (&self.warps[index], (index as u32 / self.block_warps as u32) as usize);
         let (block, at) = (
             &mut self.blocks[number],
             now.max(warp.accesses_done + u64::from(world.gpu.timing.launch.drain_latency)),

@@ -14,6 +14,7 @@ use crate::program::{Effect, Op, Unit};
 const REPLAY_LATENCY: u64 = 3;
 
 impl Multiprocessor {
+    #[inline(never)]
     pub(super) fn take_effect(
         &mut self,
         world: &mut World<'_>,
@@ -54,7 +55,7 @@ impl Multiprocessor {
                 let operands = self.pipeline.pass(now, passes.into());
                 let start = scheduler.products.take(operands, Interval::CYCLE.times(cycles.into()));
                 let end = start + u64::from(cycles.max(passes));
-                scheduler.free[Unit::Tensor as usize] = start.max(now + 1);
+                scheduler.set_free(Unit::Tensor, start.max(now + 1));
                 world.tally.unit_cycles[Unit::Tensor as usize] += u64::from(cycles);
                 warp.groups(GroupKind::Product)
                     .add(end + u64::from(timing.tensor.warpgroup_latency));
@@ -114,8 +115,8 @@ impl Multiprocessor {
         let scheduler = &mut self.sub_cores[sub_core];
         scheduler.memory_queue.push_back(leaves);
         if scheduler.memory_queue.len() >= world.gpu.timing.l1.queue_entries as usize {
-            let free = &mut scheduler.free[Unit::Memory as usize];
-            *free = scheduler.memory_queue.pop_front().unwrap_or(0).max(*free);
+            let free = scheduler.memory_queue.pop_front().unwrap_or(0);
+            scheduler.set_free(Unit::Memory, free.max(scheduler.free_at(Unit::Memory)));
         }
     }
 
@@ -124,7 +125,7 @@ impl Multiprocessor {
         let steps = warp.tape.steps(op.origin);
         let Some(&first) = steps.first() else {
             // No lane is active, so it ends where it is issued.
-            self.sub_cores[sub_core].free[Unit::Memory as usize] = now + 1;
+            self.sub_cores[sub_core].set_free(Unit::Memory, now + 1);
             return;
         };
         let reach =
@@ -175,7 +176,8 @@ impl Multiprocessor {
         let timing = &world.gpu.timing;
         let (unit, further) = (timing.units.constant, u64::from(addresses - 1));
         let replays = further * u64::from(unit.interval);
-        self.sub_cores[sub_core].free[Unit::Constant as usize] += replays;
+        let scheduler = &mut self.sub_cores[sub_core];
+        scheduler.set_free(Unit::Constant, scheduler.free_at(Unit::Constant) + replays);
         world.tally.unit_cycles[Unit::Constant as usize] += replays;
         // The uniform datapath reads constants as other instructions read their operands.
         let latency =

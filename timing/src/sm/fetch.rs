@@ -13,40 +13,43 @@ const CONSTANT_LINE_BYTES: u32 = 64;
 
 /// It has a prefetcher that follows straight-line code.
 pub(super) struct InstructionCache {
-    /// Directly mapped: each place's line, and when that arrives.
-    lines: Vec<(u32, u64)>,
+    /// When each of the kernel's lines arrives, after an entry that is always zero.
+    arrivals: Box<[u64]>,
+    /// It is directly mapped, with this many places.
+    places: usize,
 }
+
+const ABSENT: u64 = u64::MAX;
 
 impl InstructionCache {
     pub fn new(timing: &CoreTiming, instructions: u32) -> InstructionCache {
-        let lines =
-            (timing.instruction_cache_bytes / LINE_BYTES).min(instructions / LINE_INSTRUCTIONS + 1);
-        InstructionCache { lines: vec![(u32::MAX, 0); lines as usize] }
+        let lines = (0..=instructions / LINE_INSTRUCTIONS).map(|_| ABSENT);
+        let places = (timing.instruction_cache_bytes / LINE_BYTES) as usize;
+        InstructionCache { arrivals: [0].into_iter().chain(lines).collect(), places }
     }
 
-    fn place(&self, line: u32) -> usize {
-        let line = line as usize;
-        if line < self.lines.len() { line } else { line % self.lines.len() }
+    /// Whether a line, counted from 1, is there by a cycle. So is line 0.
+    #[inline(always)]
+    pub fn has(&self, line: u32, cycle: u64) -> bool {
+        self.arrivals[line as usize] <= cycle
     }
 
-    /// When an instruction that is wanted now is there.
-    #[inline]
-    pub fn fetch(&mut self, timing: &CoreTiming, address: u32, now: u64) -> u64 {
-        let line = address / LINE_INSTRUCTIONS;
-        let place = self.place(line);
-        if self.lines[place].0 != line {
-            let interval = u64::from(timing.fetch_interval);
-            let ready = match line.checked_sub(1).map(|it| (it, self.lines[self.place(it)])) {
+    /// When a line that is wanted now is there.
+    #[cold]
+    pub fn fetch(&mut self, timing: &CoreTiming, line: u32, now: u64) -> u64 {
+        let (line, interval) = (line as usize, u64::from(timing.fetch_interval));
+        if self.arrivals[line] == ABSENT {
+            let ready = match self.arrivals[line - 1] {
                 // The launch has waited for the first.
-                None => now,
-                Some((wanted, (found, ready))) if found == wanted => {
-                    ready.max(now.saturating_sub(DEPTH * interval)) + interval
-                }
-                Some(_) => now + u64::from(timing.fetch_latency),
+                _ if line == 1 => now,
+                ABSENT => now + u64::from(timing.fetch_latency),
+                ready => ready.max(now.saturating_sub(DEPTH * interval)) + interval,
             };
-            self.lines[place] = (line, ready);
+            let rivals = &mut self.arrivals[1 + (line - 1) % self.places..];
+            rivals.iter_mut().step_by(self.places).for_each(|it| *it = ABSENT);
+            self.arrivals[line] = ready;
         }
-        self.lines[place].1
+        self.arrivals[line]
     }
 }
 

@@ -6,7 +6,7 @@ use warplift_gpu::timing::Timing;
 use warplift_gpu::{Attribute, Gpu};
 
 use crate::Launch;
-use crate::access::{LINE_BYTES, RETRY_PASSES, Sectors, Step};
+use crate::access::{LINE_BYTES, RETRY_PASSES, Sectors, Step, count};
 use crate::memory::cache::Cache;
 use crate::memory::{Memory, Request};
 use crate::pace::{Interval, Pace};
@@ -14,6 +14,9 @@ use crate::tally::Tally;
 
 /// The rows of shared memory that retried atomics are told apart by.
 const CONTENDED_ROWS: usize = 64;
+
+/// The lines of a longer instruction are scattered, and would each miss in the host's cache.
+const MAX_UNPREFETCHED_STEPS: usize = 5;
 
 /// What became of an instruction's steps.
 #[derive(Clone, Copy)]
@@ -96,6 +99,9 @@ impl MemoryPipeline {
     pub fn run(&mut self, reach: &mut Reach<'_>, steps: &[Step], now: u64) -> Passage {
         let Timing { shared, l1, .. } = reach.timing;
         let mut it = Passage { start: now, loaded: now, written: now, is_long: false };
+        if steps.len() > MAX_UNPREFETCHED_STEPS {
+            self.prefetch(reach.memory, steps);
+        }
         for &step in steps {
             let (latency, further_passes) = match step {
                 Step::Shared { passes } => {
@@ -143,6 +149,18 @@ impl MemoryPipeline {
         it
     }
 
+    fn prefetch(&self, memory: &Memory, steps: &[Step]) {
+        for &step in steps {
+            if let Step::Read { line, .. } | Step::Write { line, .. } | Step::Update { line, .. } =
+                step
+            {
+                self.l1.prefetch(line);
+                memory.prefetch(line, self.group);
+            }
+        }
+    }
+
+    #[inline(always)]
     fn line(&mut self, reach: &mut Reach<'_>, step: Step, it: &mut Passage) {
         match step {
             Step::Read { line, mask, uses_l1 } => {
@@ -150,9 +168,10 @@ impl MemoryPipeline {
                 it.loaded = it.loaded.max(ready);
             }
             Step::Write { line, mask, bytes, stays_in_l1 } => {
-                reach.tally.l1.store_sectors += u64::from(mask.count_ones());
+                reach.tally.l1.store_sectors += u64::from(count(mask));
                 if stays_in_l1 {
-                    self.l1.touch(line).0.valid |= mask;
+                    let (way, _) = self.l1.touch(line);
+                    self.l1.line(way).validate(mask);
                 }
                 let request =
                     self.send(reach.timing, Sectors { line, mask }, self.write, &mut it.start);
@@ -168,6 +187,7 @@ impl MemoryPipeline {
         }
     }
 
+    #[inline(always)]
     fn read(
         &mut self,
         reach: &mut Reach<'_>,
@@ -180,15 +200,17 @@ impl MemoryPipeline {
         if !uses_l1 {
             return self.read_l2(reach, sectors, now);
         }
-        let (line, _) = self.l1.touch(sectors.line);
-        let (ready, missing) = (line.ready(sectors.mask), sectors.mask & !line.valid);
-        counters.load_hit_sectors += u64::from(sectors.count() - missing.count_ones());
+        let (way, _) = self.l1.touch(sectors.line);
+        let mut line = self.l1.line(way);
+        let (ready, missing) = (line.ready(sectors.mask, *now), sectors.mask & !line.valid());
+        counters.load_hit_sectors += u64::from(sectors.count() - count(missing));
         if missing == 0 {
             return ready;
         }
+        reach.memory.prefetch(sectors.line, self.group);
         self.passes.take(*now, self.fill);
         let arrival = self.read_l2(reach, Sectors { mask: missing, ..sectors }, now);
-        self.l1.touch(sectors.line).0.fill(missing, *now, arrival);
+        self.l1.line(way).fill(missing, *now, arrival);
         ready.max(arrival)
     }
 

@@ -1,14 +1,24 @@
 //! How a sub-core chooses the warp to issue from.
 
+use std::hint::select_unpredictable;
+
 use warplift_gpu::timing::Scheduler;
 
-use super::sub_core::Candidates;
+/// The warps of a sub-core that can issue, of which there is at least one. The oldest of all its
+/// warps has position 0.
+#[derive(Clone, Copy)]
+pub(super) struct Ready {
+    /// A bit for each position.
+    pub warps: u64,
+    /// The bit of the one that issued last, if it is still resident, whether or not it is ready.
+    pub last: u64,
+}
 
 pub(super) trait IssuePolicy: Send {
-    /// The position of a warp that is ready, if there is one.
+    /// The position of one of them.
     ///
     /// The choice may depend only on this call and earlier ones, so that cycles repeat.
-    fn pick(&mut self, warps: &Candidates<'_>) -> Option<usize>;
+    fn pick(&mut self, ready: Ready) -> u32;
 }
 
 pub(super) fn named(scheduler: Scheduler) -> Box<dyn IssuePolicy> {
@@ -19,12 +29,19 @@ pub(super) fn named(scheduler: Scheduler) -> Box<dyn IssuePolicy> {
     }
 }
 
+impl Ready {
+    /// Those among `preferred`, or else all. The host could not predict a branch on that.
+    fn preferring(self, preferred: u64) -> u64 {
+        select_unpredictable(self.warps & preferred == 0, self.warps, self.warps & preferred)
+    }
+}
+
 /// Stays on one warp until it stalls, and then takes the one that has been resident longest.
 struct GreedyThenOldest;
 
 impl IssuePolicy for GreedyThenOldest {
-    fn pick(&mut self, warps: &Candidates<'_>) -> Option<usize> {
-        warps.last.into_iter().chain(warps.by_age()).find(|&warp| warps.is_ready(warp))
+    fn pick(&mut self, ready: Ready) -> u32 {
+        ready.preferring(ready.last).trailing_zeros()
     }
 }
 
@@ -32,8 +49,8 @@ impl IssuePolicy for GreedyThenOldest {
 struct GreedyThenYoungest;
 
 impl IssuePolicy for GreedyThenYoungest {
-    fn pick(&mut self, warps: &Candidates<'_>) -> Option<usize> {
-        warps.last.into_iter().chain(warps.by_age().rev()).find(|&warp| warps.is_ready(warp))
+    fn pick(&mut self, ready: Ready) -> u32 {
+        ready.preferring(ready.last).ilog2()
     }
 }
 
@@ -41,8 +58,25 @@ impl IssuePolicy for GreedyThenYoungest {
 struct RoundRobin;
 
 impl IssuePolicy for RoundRobin {
-    fn pick(&mut self, warps: &Candidates<'_>) -> Option<usize> {
-        let next = warps.last.map_or(0, |last| last + 1);
-        (next..warps.by_age().end).chain(0..next).find(|&warp| warps.is_ready(warp))
+    fn pick(&mut self, ready: Ready) -> u32 {
+        let younger = (ready.last << 1).wrapping_neg();
+        ready.preferring(younger).trailing_zeros()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_policy_picks_as_its_name_says() {
+        let policies =
+            [Scheduler::GreedyThenOldest, Scheduler::GreedyThenYoungest, Scheduler::RoundRobin];
+        for (last, picks) in
+            [(0, [1, 6, 1]), (1 << 3, [3, 3, 6]), (1 << 2, [1, 6, 3]), (1 << 63, [1, 6, 1])]
+        {
+            let ready = Ready { warps: 0b100_1010, last };
+            assert_eq!(policies.map(|it| named(it).pick(ready)), picks, "after {last:#b}");
+        }
     }
 }

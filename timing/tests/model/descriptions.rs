@@ -82,7 +82,7 @@ proptest! {
             }
         }
         let gpu = with(&settings).unwrap();
-        let [first, second] = [(); 2].map(|()| mixed_kernel().run(&mut Model::new(&gpu)).0);
+        let [first, second] = [(); 2].map(|()| mixed_kernel().run(&mut Model::new(&gpu)));
         // An entry and an exit, and three trips of six instructions and a branch.
         prop_assert_eq!(first.warp_instructions, 9 * 5 * (2 + 3 * 7));
         prop_assert_eq!(first, second);

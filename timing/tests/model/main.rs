@@ -1,6 +1,7 @@
 //! The model, driven by events alone. Expected figures are an H100's, from `tests/timing/micro`.
 
 mod descriptions;
+mod sampling;
 mod script;
 
 use std::sync::{Arc, Mutex};
@@ -14,7 +15,7 @@ use warplift_timing::{Counters, Limiter, Model};
 const MEGABYTE: u64 = 1 << 20;
 
 fn run(script: &Script) -> Counters {
-    script.run(&mut Model::new(&Gpu::h100())).0
+    script.run(&mut Model::new(&Gpu::h100()))
 }
 
 /// What each further instruction of the body adds, so that the launch's own costs drop out.
@@ -112,13 +113,13 @@ fn a_long_stream_runs_at_the_bandwidth_of_dram() {
 fn l2_keeps_its_lines_between_launches_until_it_is_flushed() {
     let (script, mut model) = (stream(load(Global, 4, 0), 9 * MEGABYTE), Model::new(&Gpu::h100()));
     let bytes = 2 * 512 * 264 * 32;
-    assert_eq!(script.run(&mut model).0.dram.read_bytes, bytes);
-    assert_eq!(script.run(&mut model).0.dram.read_bytes, 0);
+    assert_eq!(script.run(&mut model).dram.read_bytes, bytes);
+    assert_eq!(script.run(&mut model).dram.read_bytes, 0);
     model.flush_caches();
-    assert_eq!(script.run(&mut model).0.dram.read_bytes, bytes);
+    assert_eq!(script.run(&mut model).dram.read_bytes, bytes);
     model.flush_caches();
     model.note_written(0..bytes);
-    assert_eq!(script.run(&mut model).0.dram.read_bytes, 0);
+    assert_eq!(script.run(&mut model).dram.read_bytes, 0);
 }
 
 #[test]
@@ -147,7 +148,8 @@ fn a_young_warp_is_not_starved_by_old_ones_that_fill_a_pipeline() {
 
 #[test]
 fn a_warp_runs_no_further_ahead_in_a_longer_loop() {
-    let lead =
-        |trips| Script::new(vec![load(Global, 1, 0)], trips).run(&mut Model::new(&Gpu::h100())).1;
+    let lead = |trips| {
+        Script::new(vec![load(Global, 1, 0)], trips).play(&mut Model::new(&Gpu::h100())).longest_run
+    };
     assert_eq!(lead(100), lead(10_000));
 }

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use warplift_events::{Event, Execution, Halted, Listing, Pause, Sink, WARP_SIZE, WarpId};
+use warplift_events::{Cue, Event, Execution, Halted, Listing, Pause, Sink, WARP_SIZE, WarpId};
 use warplift_ir::{
     Access, Barrier, BarrierKind, Block, BlockId, Clamp, Compute, FloatMode, FloatOp, Guard,
     Instruction, Location, Op, Operand, Ordering, Reg, Rounding, Space, Special, Terminator, Type,
 };
-use warplift_timing::{Counters, Launch, Model};
+use warplift_timing::{Counters, Detail, Launch, Model};
 
 const REGISTERS: u32 = 8;
 const MORE: Reg = Reg(REGISTERS);
@@ -63,16 +63,35 @@ pub struct Script {
     /// The address of lane 0, and the distance between lanes.
     pub start: Arc<dyn Fn(Turn) -> u64>,
     pub stride: u64,
+    pub detail: Detail,
+    /// That of an earlier script, if this is to be the same kernel.
+    pub listing: Option<Arc<Listing>>,
+}
+
+pub struct Performance {
+    pub counters: Counters,
+    pub simulated_share: f64,
+    /// The most blocks that any warp was asked to run at once.
+    pub longest_run: u64,
 }
 
 impl Script {
     /// One warp, whose accesses are all to one row.
     pub fn new(body: Vec<Instruction>, trips: u64) -> Script {
-        Script { body, trips, blocks: 1, warps: 1, start: Arc::new(|_| 0), stride: 4 }
+        Script {
+            body,
+            trips,
+            blocks: 1,
+            warps: 1,
+            start: Arc::new(|_| 0),
+            stride: 4,
+            detail: Detail::Full,
+            listing: None,
+        }
     }
 
     /// An entry, a block for each instruction of the body, a latch and an exit.
-    fn listing(&self) -> Listing {
+    pub fn listing(&self) -> Listing {
         let lane = |reg| {
             instruction(
                 Op::Compute(Compute::Move(Type::B32)),
@@ -107,9 +126,12 @@ impl Script {
         }
     }
 
-    /// Its counters, and the most blocks that any warp was asked to run at once.
-    pub fn run(&self, model: &mut Model) -> (Counters, u64) {
-        let listing = Arc::new(self.listing());
+    pub fn run(&self, model: &mut Model) -> Counters {
+        self.play(model).counters
+    }
+
+    pub fn play(&self, model: &mut Model) -> Performance {
+        let listing = self.listing.clone().unwrap_or_else(|| Arc::new(self.listing()));
         let mut simulation = model.begin(Launch {
             listing: listing.clone(),
             clusters: self.blocks,
@@ -119,10 +141,15 @@ impl Script {
             local_bytes: 0,
             max_registers: None,
             promised_blocks: 1,
+            detail: self.detail,
         });
         let mut player = Player { script: self, listing, seats: Vec::new(), longest_run: 0 };
         let counters = simulation.advance(model, &mut player, u64::MAX);
-        (counters.expect("a script never halts").expect("it has no budget"), player.longest_run)
+        Performance {
+            counters: counters.expect("a script never halts").expect("it has no budget"),
+            simulated_share: simulation.simulated_share(),
+            longest_run: player.longest_run,
+        }
     }
 }
 
@@ -156,6 +183,14 @@ impl Execution for Player<'_> {
         Ok(())
     }
 
+    /// With no values, warps need not meet at barriers.
+    fn run(&mut self, seat: u32, sink: &mut dyn Sink) -> Result<(), Halted> {
+        for warp in 0..self.script.warps {
+            while self.resume(WarpId { seat, rank: 0, warp }, 0, sink)? != Pause::Exited {}
+        }
+        Ok(())
+    }
+
     fn resume(&mut self, warp: WarpId, _: u64, sink: &mut dyn Sink) -> Result<Pause, Halted> {
         let (cursors, arrivals) = &mut self.seats[warp.seat as usize];
         let (cursor, lanes) = (&mut cursors[warp.warp as usize], u32::MAX);
@@ -164,8 +199,8 @@ impl Execution for Player<'_> {
             let block = &self.listing.blocks[cursor.block];
             let op = block.instructions.first().map(|it| &it.op);
             if !std::mem::replace(&mut cursor.is_announced, true) {
-                sink.record(Event::Block { block: BlockId::new(cursor.block), lanes });
-                if sink.is_full() || matches!(op, Some(Op::Barrier(_))) {
+                let is_full = sink.enter(BlockId::new(cursor.block), lanes) == Cue::Pause;
+                if is_full || matches!(op, Some(Op::Barrier(_))) {
                     break;
                 }
             }

@@ -16,5 +16,5 @@ pub use grid::{Grid, Launch, Progress, Worker};
 pub use machine::Machine;
 pub(crate) use output::Output;
 pub use report::KernelFault;
-pub use timed::{Simulator, TimedGrid};
+pub use timed::{Results, Simulator, TimedGrid};
 pub use warplift_lower::FaultKind;

@@ -169,7 +169,7 @@ impl Timeline {
     /// The simulated time between two events, in milliseconds.
     pub(crate) fn milliseconds_between(&self, start: &Stamp, end: &Stamp) -> f32 {
         let [start, end] = [start, end].map(|stamp| self.read(stamp));
-        let Plan { gpu, voice, .. } = &*self.plan;
+        let Plan { gpu, options, voice } = &*self.plan;
         let qualify =
             |how: &str| (voice.warn)(&format_args!("the time between two CUDA events {how}"));
         if start.untimed_launches != end.untimed_launches {
@@ -177,6 +177,9 @@ impl Timeline {
         }
         if start.estimates != end.estimates {
             qualify("includes estimates for a library's calls");
+        }
+        if options.is_sampled {
+            qualify("is sampled");
         }
         if !gpu.provenance.is_validated {
             qualify(&format!("is predicted for {}", gpu.label()));

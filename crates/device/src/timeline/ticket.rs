@@ -11,7 +11,7 @@ use warplift_stats::Simulated;
 use super::report::Slot;
 use super::{Issuer, Movement, Submission, Timeline};
 use crate::DeviceId;
-use crate::exec::{Launch, Machine, Progress, Simulator, TimedGrid, Worker};
+use crate::exec::{Launch, Machine, Progress, Results, Simulator, TimedGrid, Worker};
 use crate::scheduler::Job;
 
 /// Held by a timed launch and all that it launches. The next one starts when it is dropped.
@@ -119,10 +119,11 @@ impl TimedJob {
     fn report(&self, run: &Run) {
         let Ticket { timeline, device, number, submission } = &*self.ticket;
         let gpu = &timeline.plan.gpu;
-        let (counters, lines) = run.grid.take_results().expect("a grid that finished has results");
+        let Results { counters, simulated_share, lines } =
+            run.grid.take_results().expect("a grid that finished has results");
         let body = counters.cycles.saturating_sub(run.overhead_cycles) as f64 / gpu.clock_rate();
         let ([grid, block], is_child) = (self.shape, self.parentage == Parentage::Kernel);
-        let launch = Simulated { grid, block, is_child, simulated_share: 1.0, counters };
+        let launch = Simulated { grid, block, is_child, simulated_share, counters };
 
         let mut state = timeline.state.lock();
         let issuer = if is_child { Issuer::Device } else { submission.issuer };

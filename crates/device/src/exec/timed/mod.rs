@@ -4,6 +4,7 @@ mod residents;
 mod trace;
 
 use std::fs::File;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -13,7 +14,7 @@ use warplift_gpu::Gpu;
 use warplift_lower::{FaultKind, Watch};
 use warplift_options::TimingOptions;
 use warplift_stats::Attribution;
-use warplift_timing::{Counters, Model, Simulation};
+use warplift_timing::{Counters, Detail, Model, Simulation};
 
 use super::machine::Services;
 use super::{KernelFault, Launch, Machine, Progress, Worker, report};
@@ -27,6 +28,7 @@ const SLICE: u64 = 200_000;
 pub struct Simulator {
     model: Mutex<(Model, Option<Trace>)>,
     has_cold_caches: bool,
+    is_sampled: bool,
     wants_lines: bool,
     clock_rate: f64,
     launch_overhead: u32,
@@ -38,6 +40,7 @@ impl Simulator {
         Simulator {
             model: Mutex::new((Model::new(gpu), trace.map(Trace::new))),
             has_cold_caches: options.has_cold_caches,
+            is_sampled: options.is_sampled,
             wants_lines: options.stats.is_some() || options.report.is_some(),
             clock_rate: gpu.clock_rate(),
             launch_overhead: gpu.timing.launch.overhead,
@@ -64,10 +67,18 @@ pub struct TimedGrid {
     state: Mutex<State>,
 }
 
+/// The measurements of a launch that has ended well.
+pub struct Results {
+    pub counters: Counters,
+    pub simulated_share: f64,
+    /// Only if statistics are written.
+    pub lines: Option<Attribution>,
+}
+
 struct State {
     launch: Launch,
     running: Option<(Simulation, Residents)>,
-    results: Option<(Counters, Option<Attribution>)>,
+    results: Option<Results>,
 }
 
 impl TimedGrid {
@@ -82,10 +93,20 @@ impl TimedGrid {
         let state = &mut *self.state.lock();
         let outcome = self.advance(state, worker).transpose();
         outcome.map_or(Progress::Polling, |outcome| {
-            let simulation = state.running.take().filter(|_| self.simulator.wants_lines);
-            let program = state.launch.kernel.image().program.clone();
-            let lines = simulation.map(|(it, _)| Attribution { program, lines: it.lines() });
-            Progress::Finished(outcome.map(|counters| state.results = Some((counters, lines))))
+            let running = state.running.take();
+            Progress::Finished(outcome.map(|counters| {
+                let (simulation, _) = running.expect("it has just run");
+                let program = state.launch.kernel.image().program.clone();
+                let lines = self
+                    .simulator
+                    .wants_lines
+                    .then(|| Attribution { program, lines: simulation.lines() });
+                state.results = Some(Results {
+                    counters,
+                    simulated_share: simulation.simulated_share(),
+                    lines,
+                });
+            }))
         })
     }
 
@@ -101,8 +122,8 @@ impl TimedGrid {
         self.state.lock().running.as_ref().map_or(0.0, |(it, _)| it.finished_share())
     }
 
-    /// Its measurements once it has ended well, with its lines if statistics are written.
-    pub fn take_results(&self) -> Option<(Counters, Option<Attribution>)> {
+    /// Its measurements, once it has ended well.
+    pub fn take_results(&self) -> Option<Results> {
         self.state.lock().results.take()
     }
 
@@ -163,7 +184,25 @@ impl TimedGrid {
             local_bytes: residents.code.local_bytes() / 32,
             max_registers: kernel.function().bounds.max_registers,
             promised_blocks: launch.resident_blocks,
+            detail: match self.simulator.is_sampled {
+                true => Detail::Sampled { likeness: likeness(launch, &self.machine) },
+                false => Detail::Full,
+            },
         });
         Ok((simulation, residents))
     }
+}
+
+/// A hash of a launch's shape and parameters. Programs swap their buffers between launches, so a
+/// pointer counts only by its alignment.
+fn likeness(launch: &Launch, machine: &Machine) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    let (words, rest) = launch.params.as_chunks();
+    (launch.grid, launch.block, launch.cluster, launch.dynamic_shared_bytes, rest)
+        .hash(&mut hasher);
+    for word in words.iter().copied().map(u64::from_le_bytes) {
+        let is_pointer = machine.memory().find(word).is_some();
+        (is_pointer, if is_pointer { word % 128 } else { word }).hash(&mut hasher);
+    }
+    hasher.finish()
 }

@@ -4,12 +4,14 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use warplift_events::{Event, Execution, Halted, Pause, Sink, WarpId};
+use warplift_events::{Cue, Event, Execution, Halted, Pause, Sink, WarpId};
+use warplift_ir::BlockId;
 use warplift_lower::{Code, FaultKind, Host, SystemCall, Thread};
 use warplift_texture::Texture;
 
 use super::trace::Trace;
-use crate::exec::cluster::Cluster;
+use crate::exec::block::BlockFault;
+use crate::exec::cluster::{Cluster, Outcome};
 use crate::exec::grid::grid_workspace;
 use crate::exec::machine::Services;
 use crate::exec::{KernelFault, Launch, Machine, report};
@@ -52,6 +54,10 @@ impl Shift<'_> {
         self.fault = Some(fault);
         Halted
     }
+
+    fn halt_in_thread(&mut self, fault: &BlockFault) -> Halted {
+        self.halt(report::of_thread(self.launch, fault, &self.services.failed_assertions()))
+    }
 }
 
 impl Execution for Shift<'_> {
@@ -81,13 +87,22 @@ impl Execution for Shift<'_> {
             Some(trace) => traced.insert(trace.tee(sink, *number, warp, cycle)),
             None => sink,
         };
-        let (services, clock_rate) = (&self.services, self.clock_rate);
-        let host = TimedHost { services, sink: RefCell::new(sink), cycle, clock_rate };
-        cluster.step(warp.rank as usize, warp.warp as usize, self.scratch, &host).map_err(|fault| {
-            self.fault =
-                Some(report::of_thread(self.launch, &fault, &services.failed_assertions()));
-            Halted
-        })
+        let time = Some((cycle, self.clock_rate));
+        let host = TimedHost { services: &self.services, sink: RefCell::new(sink), time };
+        let pause = cluster.step(warp.rank as usize, warp.warp as usize, self.scratch, &host);
+        pause.map_err(|fault| self.halt_in_thread(&fault))
+    }
+
+    fn run(&mut self, seat: u32, sink: &mut dyn Sink) -> Result<(), Halted> {
+        let (cluster, _) = &mut self.residents.seats[seat as usize];
+        let host = TimedHost { services: &self.services, sink: RefCell::new(sink), time: None };
+        loop {
+            match cluster.run(self.scratch, &host, None) {
+                Ok(Outcome::Suspended) => {}
+                Ok(Outcome::Finished) => return Ok(()),
+                Err(fault) => return Err(self.halt_in_thread(&fault)),
+            }
+        }
     }
 }
 
@@ -95,8 +110,8 @@ impl Execution for Shift<'_> {
 struct TimedHost<'a> {
     services: &'a Services<'a>,
     sink: RefCell<&'a mut dyn Sink>,
-    cycle: u64,
-    clock_rate: f64,
+    /// The cycle and the rate of cycles. A warp that runs in no time has none, and waits at no gate.
+    time: Option<(u64, f64)>,
 }
 
 impl Host for TimedHost<'_> {
@@ -113,13 +128,16 @@ impl Host for TimedHost<'_> {
         self.services.texture(handle)
     }
 
-    fn record(&self, event: Event<'_>) -> bool {
-        let mut sink = self.sink.borrow_mut();
-        sink.record(event);
-        matches!(event, Event::Block { .. }) && sink.is_full()
+    fn enter(&self, block: BlockId, lanes: u32, is_gate: bool) -> Cue {
+        let cue = self.sink.borrow_mut().enter(block, lanes);
+        if is_gate && self.time.is_some() { Cue::Pause } else { cue }
+    }
+
+    fn record(&self, event: Event<'_>) {
+        self.sink.borrow_mut().record(event);
     }
 
     fn clock(&self) -> Option<(u64, u64)> {
-        Some((self.cycle, (self.cycle as f64 * 1e9 / self.clock_rate) as u64))
+        self.time.map(|(cycle, rate)| (cycle, (cycle as f64 * 1e9 / rate) as u64))
     }
 }

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 
 use serde_json::{Value, json};
-use warplift_events::{Event, Sink, WarpId};
-use warplift_ir::{Instruction, Op, Space, Terminator};
+use warplift_events::{Cue, Event, Sink, WarpId};
+use warplift_ir::{BlockId, Instruction, Op, Space, Terminator};
 
 use crate::exec::Launch;
 
@@ -84,26 +84,29 @@ impl Trace {
     }
 }
 
-impl Sink for Tee<'_> {
-    fn record(&mut self, event: Event<'_>) {
-        let mut line = describe(event);
+impl Tee<'_> {
+    fn write(&mut self, mut line: Value) {
         if let (Value::Object(line), Value::Object(place)) = (&mut line, &self.place) {
             line.extend(place.clone());
         }
         self.trace.write(&line);
-        self.sink.record(event);
+    }
+}
+
+impl Sink for Tee<'_> {
+    fn enter(&mut self, block: BlockId, lanes: u32) -> Cue {
+        self.write(json!({"event": "block", "index": block.0, "lanes": lanes}));
+        self.sink.enter(block, lanes)
     }
 
-    fn is_full(&self) -> bool {
-        self.sink.is_full()
+    fn record(&mut self, event: Event<'_>) {
+        self.write(describe(event));
+        self.sink.record(event);
     }
 }
 
 fn describe(event: Event<'_>) -> Value {
     match event {
-        Event::Block { block, lanes } => {
-            json!({"event": "block", "index": block.0, "lanes": lanes})
-        }
         Event::Access { instruction, space, lanes, addresses } => {
             let active = addresses.iter().enumerate().filter(|(lane, _)| lanes >> lane & 1 != 0);
             json!({

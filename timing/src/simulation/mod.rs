@@ -1,23 +1,22 @@
 //! One launch: places its blocks, and runs the multiprocessors in turn, a window at a time.
 
+mod results;
+
 use std::sync::Arc;
 
-use warplift_events::{Execution, Halted, WARP_SIZE, WarpId};
+use warplift_events::{Execution, Halted, WarpId};
 use warplift_gpu::{Attribute, BlockNeeds, Gpu};
 
-use crate::counters::{Counters, Limiter, SharedCounters, Stalls, Utilisation};
 use crate::pace::{Interval, Pace};
-use crate::program::{Program, Unit};
+use crate::program::Program;
+use crate::sample::{Bypass, Precedent, Sampler, Unseen};
 use crate::sm::{Message, Multiprocessor, Place, Seat, World};
-use crate::tally::{LineCounters, Tally};
-use crate::{Launch, Model};
+use crate::tally::{Tally, Visits};
+use crate::{Counters, Detail, Launch, Model};
 
 /// How long a multiprocessor runs before the next has its turn. Since this is under the
 /// latency of L2, none can learn of another's future.
 const WINDOW: u64 = 256;
-
-/// A resource that is busier than this is what limits a launch.
-const LIMITING_SHARE: f64 = 0.6;
 
 /// A launch in progress.
 pub struct Simulation {
@@ -29,15 +28,23 @@ pub struct Simulation {
     mail: Vec<Message>,
     tally: Tally,
     dispatcher: Pace,
+    /// Clusters, with those that were left out, and those that have been given a seat.
     started: u64,
+    seated: u64,
     finished: u64,
     /// The multiprocessor that has the first turn in a window.
     first: usize,
     began: u64,
+    was_cold: bool,
+    sampler: Option<Sampler>,
+    /// The launch whose results it reuses, if none of it is simulated.
+    precedent: Option<Arc<Precedent>>,
+    /// The visits to each block of the listing, once it has ended.
+    executed: Vec<Visits>,
 }
 
 impl Simulation {
-    pub(crate) fn new(model: &Model, launch: Launch, program: Arc<Program>) -> Simulation {
+    pub(crate) fn new(model: &mut Model, launch: Launch, program: Arc<Program>) -> Simulation {
         let gpu = &model.gpu;
         let count = gpu.limit(Attribute::MultiprocessorCount);
         let room = blocks_per_multiprocessor(gpu, &launch, &program);
@@ -45,6 +52,26 @@ impl Simulation {
         // Blocks are dealt round the multiprocessors, and a seat keeps its places for good.
         let size = u64::from(launch.cluster_blocks);
         let seats = (u64::from(count) * u64::from(room) / size).max(1).min(launch.clusters);
+        let (was_cold, l2_lines) = (std::mem::take(&mut model.is_cold), model.memory.lines());
+        let precedent = match launch.detail {
+            Detail::Full => None,
+            Detail::Sampled { likeness } => model.precedents.take_turn(&program, likeness),
+        };
+        let (sampler, seats) = match launch.detail {
+            Detail::Full => (None, seats),
+            _ if precedent.is_none() => {
+                (Sampler::new(&program, launch.clusters, seats, l2_lines), seats)
+            }
+            // If this launch found L2 flushed, so will the next.
+            _ => (
+                Some(Sampler::of_nothing(
+                    &program,
+                    launch.clusters,
+                    if was_cold { 0 } else { l2_lines },
+                )),
+                0,
+            ),
+        };
         let place = |block: u64| Place {
             multiprocessor: (block % u64::from(count)) as usize,
             block: (block / u64::from(count)) as usize,
@@ -63,14 +90,19 @@ impl Simulation {
             mail: (0..seats as u32)
                 .map(|seat| Message::Vacant { seat, since: model.now })
                 .collect(),
+            started: if precedent.is_some() { launch.clusters } else { 0 },
+            seated: 0,
             launch,
             tally: Tally::new(&program),
             program,
             dispatcher: Pace::default(),
-            started: 0,
             finished: 0,
             first: 0,
             began: model.now,
+            was_cold,
+            sampler,
+            precedent,
+            executed: Vec::new(),
         }
     }
 
@@ -86,15 +118,26 @@ impl Simulation {
         execution: &mut dyn Execution,
         instructions: u64,
     ) -> Result<Option<Counters>, Halted> {
-        let goal = self.tally.issued.saturating_add(instructions);
+        let goal = self.effort().saturating_add(instructions);
         self.deliver(model, execution)?;
         while self.finished < self.launch.clusters {
-            if self.tally.issued >= goal {
+            if self.effort() >= goal {
                 return Ok(None);
+            }
+            if self.run_unseen_cluster(model, execution)? {
+                continue;
             }
             // With every warp at a barrier, the execution has reported a deadlock by now.
             let next = self.multiprocessors.iter().map(Multiprocessor::next_issue).min();
             model.now = next.filter(|&next| next != u64::MAX).ok_or(Halted)?.max(model.now);
+            if let Some(sampler) = &mut self.sampler {
+                sampler.observe(
+                    &self.tally,
+                    model.now,
+                    self.seated,
+                    self.started < self.launch.clusters,
+                );
+            }
             model.memory.open_window(model.now);
             model.now += WINDOW;
             // No multiprocessor is always first in the queues.
@@ -109,12 +152,29 @@ impl Simulation {
                 }
             }
         }
-        Ok(Some(self.counters(model)))
+        Ok(Some(self.conclude(model)))
     }
 
-    /// What each line of the PTX has come to so far.
-    pub fn lines(&self) -> Vec<LineCounters> {
-        self.tally.lines(&self.launch.listing, &self.program)
+    /// Operations issued, and visits to blocks that the model has not seen, which cost about as much.
+    fn effort(&self) -> u64 {
+        self.tally.issued + self.sampler.as_ref().map_or(0, |it| it.effort)
+    }
+
+    /// Runs a cluster that has been left out, and tells whether there was one.
+    fn run_unseen_cluster(
+        &mut self,
+        model: &mut Model,
+        execution: &mut dyn Execution,
+    ) -> Result<bool, Halted> {
+        let Some(sampler) = &mut self.sampler else { return Ok(false) };
+        let Some(cluster) = sampler.take_pending() else { return Ok(false) };
+        let bypass = Bypass::new(sampler, &mut model.memory, cluster as usize);
+        let mut sink = Unseen { bypass, program: &self.program, footprints: &mut model.footprints };
+        let spare_seat = self.seats.len() as u32;
+        execution.start(spare_seat, cluster)?;
+        execution.run(spare_seat, &mut sink)?;
+        self.finished += 1;
+        Ok(true)
     }
 
     fn world<'a>(
@@ -122,9 +182,13 @@ impl Simulation {
         model: &'a mut Model,
         execution: &'a mut dyn Execution,
     ) -> (&'a mut [Multiprocessor], World<'a>) {
-        let Simulation { program, multiprocessors, seats, mail, tally, .. } = self;
-        let Model { gpu, memory, .. } = model;
-        (multiprocessors, World { gpu, program, memory, execution, seats, mail, tally })
+        let Simulation { program, multiprocessors, seats, mail, tally, sampler, .. } = self;
+        let Model { gpu, memory, footprints, .. } = model;
+        let sampler = sampler.as_mut().filter(|it| it.leaves_out_trips());
+        (
+            multiprocessors,
+            World { gpu, program, memory, execution, seats, mail, tally, footprints, sampler },
+        )
     }
 
     fn deliver(&mut self, model: &mut Model, execution: &mut dyn Execution) -> Result<(), Halted> {
@@ -162,8 +226,9 @@ impl Simulation {
         if self.started == self.launch.clusters {
             return Ok(());
         }
-        execution.start(seat, self.started)?;
-        self.started += 1;
+        let cluster = self.sampler.as_mut().map_or(self.started, |it| it.choose(self.started));
+        execution.start(seat, cluster)?;
+        (self.started, self.seated) = (cluster + 1, self.seated + 1);
         let (timing, blocks) = (&model.gpu.timing.launch, self.launch.cluster_blocks);
         let interval = Interval::of(timing.block_interval).times(blocks);
         let turn = self.dispatcher.take(model.memory.window().max(self.began), interval);
@@ -181,74 +246,6 @@ impl Simulation {
             )
         })
     }
-
-    fn counters(&mut self, model: &mut Model) -> Counters {
-        let (gpu, tally) = (&model.gpu, &self.tally);
-        let end =
-            self.multiprocessors.iter().map(Multiprocessor::quiet_at).fold(self.began, u64::max);
-        let (elapsed, overhead) =
-            ((end - self.began).max(1), u64::from(gpu.timing.launch.overhead));
-        model.now = model.now.max(end) + overhead;
-
-        let count = gpu.limit(Attribute::MultiprocessorCount);
-        let share = |cycles: u64, copies: u32| {
-            (cycles as f64 / (elapsed as f64 * f64::from(copies))).min(1.0)
-        };
-        let sub_cores = count * gpu.sub_cores();
-        let unit_cycles = tally.busy_cycles(&self.program);
-        let unit = |unit: Unit| share(unit_cycles[unit as usize], sub_cores);
-        let busy = model.memory.take_busy();
-        let pipeline = self.multiprocessors.iter_mut().map(Multiprocessor::take_memory_busy).sum();
-        let utilisation = Utilisation {
-            block_rate: share(self.dispatcher.take_busy(), 1),
-            issue: share(tally.issued, sub_cores),
-            fp32: unit(Unit::Fp32),
-            integer: unit(Unit::Integer).max(unit(Unit::Multiply)),
-            fp16: unit(Unit::Fp16),
-            fp64: unit(Unit::Fp64),
-            special: unit(Unit::Special),
-            tensor: unit(Unit::Tensor),
-            constant: unit(Unit::Constant),
-            texture: unit(Unit::Texture),
-            shared_and_l1: share(pipeline, count),
-            interconnect: share(busy.interconnect, 1),
-            l2: share(busy.l2, 1),
-            write_requests: share(busy.writes, 1),
-            dram: share(busy.dram, 1),
-        };
-        let stalls = Stalls::from(tally.stalls);
-        let limiter = match utilisation.busiest() {
-            _ if overhead > elapsed => Limiter::LaunchOverhead,
-            (share, limiter) if share >= LIMITING_SHARE => limiter,
-            _ if self.multiprocessors.len() < count as usize => Limiter::SmallGrid,
-            _ => commonest_wait(&stalls),
-        };
-        let active: u64 = self.multiprocessors.iter().map(|it| it.active_cycles).sum();
-        let max_warps = gpu.limit(Attribute::MaxThreadsPerMultiprocessor) / WARP_SIZE as u32;
-        let instructions = tally.instructions(&self.launch.listing);
-        let bank_conflicts = tally.accesses.iter().map(|it| it.bank_conflicts).sum();
-        Counters {
-            cycles: elapsed + overhead,
-            warp_instructions: instructions.warps,
-            thread_instructions: instructions.lanes,
-            machine_instructions: tally.issued,
-            flops: tally.flops(&self.program),
-            active_cycles: active / u64::from(count),
-            registers: self.program.registers,
-            blocks_per_multiprocessor: self.blocks_per_multiprocessor,
-            achieved_occupancy: (tally.warp_cycles as f64
-                / active.max(1) as f64
-                / f64::from(max_warps))
-            .min(1.0),
-            limiter,
-            utilisation,
-            stalls,
-            shared: SharedCounters { bank_conflicts, ..tally.shared },
-            l1: tally.l1.clone(),
-            l2: model.memory.l2_counters.clone(),
-            dram: model.memory.dram_counters.clone(),
-        }
-    }
 }
 
 fn blocks_per_multiprocessor(gpu: &Gpu, launch: &Launch, program: &Program) -> u32 {
@@ -261,14 +258,4 @@ fn blocks_per_multiprocessor(gpu: &Gpu, launch: &Launch, program: &Program) -> u
         false => 1,
     };
     gpu.blocks_per_multiprocessor(needs).max(needed)
-}
-
-fn commonest_wait(stalls: &Stalls) -> Limiter {
-    let waits = [
-        (stalls.long_scoreboard + stalls.fence, Limiter::MemoryLatency),
-        (stalls.memory_queue, Limiter::SharedAndL1),
-        (stalls.barrier, Limiter::Barriers),
-        (stalls.fixed_latency + stalls.short_scoreboard + stalls.branch, Limiter::Dependences),
-    ];
-    waits.into_iter().max_by_key(|&(cycles, _)| cycles).expect("there are some").1
 }
