@@ -42,8 +42,10 @@ pub struct Code {
 struct Detours {
     region: OnceLock<Option<Region>>,
     solo: OnceLock<Box<Result<Solo, CompileError>>>,
-    spreads: OnceLock<Option<Box<[(Reg, Affine)]>>>,
+    spreads: OnceLock<Option<Spreads>>,
 }
+
+type Spreads = Box<[(Reg, Affine)]>;
 
 impl Code {
     pub(crate) fn new(flat: Arc<Flat>, block: [u32; 3]) -> Code {

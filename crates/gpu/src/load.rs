@@ -91,9 +91,10 @@ impl Draft {
 
     /// A built-in name, and the settings that make the same GPU of it on any machine.
     pub fn without_files(&self) -> (String, Vec<String>) {
-        let built_in = self.layers.split_first().filter(|(it, _)| Gpu::is_built_in(&it.origin));
-        let (name, changes) =
-            built_in.map_or((DEFAULT_GPU, &self.layers[..]), |(it, rest)| (&it.origin, rest));
+        // One built-in GPU may extend another, and only the last has the right name and validation.
+        let count = self.layers.iter().take_while(|it| Gpu::is_built_in(&it.origin)).count();
+        let (built_in, changes) = self.layers.split_at(count);
+        let name = built_in.last().map_or(DEFAULT_GPU, |it| &it.origin);
         (name.to_owned(), changes.iter().flat_map(listing::settings).collect())
     }
 
