@@ -3,6 +3,7 @@
 mod execution;
 mod gemm;
 mod rig;
+#[expect(dead_code, reason = "the timing model's tests use the rest")]
 #[path = "../../timing/tests/model/script.rs"]
 mod script;
 mod timing;
