@@ -38,7 +38,9 @@ pub unsafe extern "C" fn warplift_replay(request: *const u8, bytes: usize) -> c_
         let fail = |reason: String| Error::new(Status::UNKNOWN, reason).at(Volume::Failure);
         let request: Request =
             serde_json::from_slice(request).map_err(|it| fail(it.to_string()))?;
-        let verdict = replay(&request, &mut Stage::new(process::start()?));
+        let devices = process::start()?;
+        devices[0].timeline().inspect(|timeline| timeline.replay(&request.name, request.omitted));
+        let verdict = replay(&request, &mut Stage::new(devices));
         status.set(verdict.map_err(|it| fail(it.to_string()))?.status());
         Ok(())
     });

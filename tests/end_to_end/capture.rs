@@ -14,6 +14,7 @@ use crate::support::{
     FAILED, Finish, Outcome, WARPLIFT, build, command, fixture, preloaded, scratch, tests_folder,
     toolkit, warplift,
 };
+use crate::timed::column;
 
 const BAD_INPUT: i32 = 2;
 
@@ -182,6 +183,69 @@ fn what_cannot_be_captured_is_named_by_the_run_and_by_the_replay() {
     let capture = Capture::empty();
     capture.run("conditional", &[]).has_status(0).says("add is not captured: it is in the body");
     capture.replay(&[]).prints("1 launch: 1 identical\n").says("not in the capture: 1 of add");
+    capture.replay(&["--stats=s.json"]).says("Launches that were not timed: 1.");
+    assert_eq!(capture.json("s.json")["untimed_launches"], 1);
+}
+
+#[test]
+fn a_launch_that_warplift_could_not_run_is_not_saved_as_the_kernels_fault() {
+    let capture = Capture::empty();
+    capture.run("unsupported", &[]).has_status(FAILED).says("slant is not captured");
+    capture.replay(&[]).has_status(BAD_INPUT).says("not in the capture: 1 of slant");
+}
+
+#[test]
+fn a_replays_report_has_the_captures_name_and_numbers_and_counts_what_it_lacks() {
+    let capture = Capture::of_version_1();
+    capture.replay(&["--launches=3,8", "--report=r.csv", "--stats=s.json"]).has_status(0);
+    let stats = capture.json("s.json");
+    assert_eq!((column(&stats, "/launch"), &stats["untimed_launches"]), (vec![3, 8], &json!(15)));
+    let table = fs::read_to_string(capture.beside("r.csv")).unwrap();
+    assert_eq!(table.matches("\ncapture,h100,").count(), 2, "{table}");
+}
+
+#[test]
+fn a_check_captures_the_launches_that_variables_choose() {
+    let capture = Capture::empty();
+    let mut check = capture.warplift(&["check", "--capture=capture", "--kinds=deadlock"]);
+    check.arg(program()).arg("portable").env("WARPLIFT_KERNEL", "^c").env("WARPLIFT_LAUNCHES", "1");
+    check.finish().has_status(0);
+    capture.replay(&[]).succeeds_with("1 launch: 1 identical\n");
+    capture.replay(&["--list"]).prints_part("000002.launch\n  choose\n");
+}
+
+#[test]
+fn a_replay_under_check_has_the_tolerance_of_a_checked_one() {
+    let capture = Capture::of("series", &["--threads=1"]);
+    // The sum is 8.9, so its last term is 2.7e-5 of it.
+    capture.edit("process-0/000000.launch", |launch| launch["grid"][0] = json!(4095));
+    capture.replay(&[]).has_status(1);
+    let outcome = capture.warplift(&["check", "--", WARPLIFT, "replay", "capture"]).finish();
+    outcome.has_status(0).prints("1 launch: 1 within tolerance\n");
+}
+
+#[test]
+fn an_option_that_would_have_no_effect_is_refused_by_name() {
+    let capture = Capture::of_version_1();
+    capture
+        .replay(&["--check", "--cold-caches"])
+        .has_status(BAD_INPUT)
+        .says("--cold-caches: it asks");
+    capture
+        .replay(&["--list", "--stats=s"])
+        .has_status(BAD_INPUT)
+        .says("--stats: it does not apply");
+}
+
+#[test]
+fn a_workers_own_error_is_not_taken_for_a_difference() {
+    Capture::empty().warplift(&["replay-worker", "absent"]).finish().has_status(FAILED);
+}
+
+#[test]
+fn an_error_cannot_command_the_terminal() {
+    let outcome = Capture::empty().warplift(&["replay", "a\u{1b}[2J"]).finish();
+    outcome.has_status(BAD_INPUT).says("warplift: a [2J: ");
 }
 
 #[test]
@@ -212,6 +276,15 @@ fn a_launch_that_faulted_faults_again() {
         .replay(&["--no-compare"])
         .has_status(FAILED)
         .says("launch 1, chain, cannot be replayed");
+
+    let faulty = "process-0/000001.launch";
+    capture.edit(faulty, |launch| {
+        assert_eq!(launch["fault_kind"], "illegal_address");
+        launch["fault_kind"] = json!("trap");
+    });
+    capture.replay(&[]).has_status(1).says("It had another fault");
+    capture.edit(faulty, |launch| _ = launch.as_object_mut().unwrap().remove("fault_kind"));
+    capture.replay(&[]).has_status(0);
 }
 
 #[test]
@@ -262,7 +335,9 @@ fn a_killed_run_leaves_a_capture_that_says_so() {
     let capture = Capture::empty();
     assert!(!capture.run("killed", &[]).status.success());
     capture.replay(&[]).has_status(BAD_INPUT).says("journal.jsonl: it is truncated or unfinished");
-    capture.replay(&["--launches=0-"]).succeeds_with("1 launch: 1 identical\n");
+    capture.replay(&["--kernel=chain"]).has_status(BAD_INPUT).says("truncated or unfinished");
+    let outcome = capture.replay(&["--launches=0-"]);
+    outcome.has_status(0).prints("1 launch: 1 identical\n").says("truncated or unfinished");
 }
 
 #[test]

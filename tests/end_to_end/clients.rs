@@ -9,6 +9,7 @@ use crate::support::{
     FAILED, Finish, SQUARES, WARPLIFT, build, command, run, scratch, tests_folder, toolkit,
     warplift,
 };
+use crate::timed::with_stats;
 
 /// A Python with the packages of `quick.txt`. The first call in a new target folder fetches them.
 fn python() -> &'static Path {
@@ -141,6 +142,17 @@ fn a_timed_run_counts_a_librarys_call_as_an_estimate() {
     let code = with_cublas("blas.cublasSscal_v2(handle, 1024, two, x, 1)");
     let outcome = warplift(["run", "--timing", "--"]).arg(python()).args(["-c", &code]).finish();
     outcome.has_status(0).says("cublasSscal_v2").says("~ marks an estimate");
+}
+
+#[test]
+fn a_librarys_call_that_is_not_chosen_takes_no_time() {
+    let code = with_cublas("for _ in range(2): blas.cublasSscal_v2(handle, 1024, two, x, 1)");
+    let [first, second] = ["--launches=0", "--launches=1"].map(|choice| {
+        let mut run = warplift(["run", choice, "--"]);
+        run.arg(python()).args(["-c", &code]);
+        with_stats(run).1["launches"][0]["end_seconds"].as_f64().unwrap()
+    });
+    assert_eq!(first, second);
 }
 
 #[test]

@@ -70,7 +70,8 @@ fn stores_to_different_variables_are_different_sectors() {
 #[test]
 fn the_trace_has_the_code_and_each_lanes_address() {
     let (_, trace) = time("", 0);
-    let [launch, block, access] = &trace[..] else { panic!("{trace:#?}") };
+    let [launch, block, access, end] = &trace[..] else { panic!("{trace:#?}") };
+    assert_eq!(end, &json!({"event": "end", "has_faulted": false}));
     assert_eq!((&launch["version"], &launch["kernel"]), (&json!(1), &json!("_Z7squaresPi")));
     assert_eq!((&block["index"], &block["lanes"]), (&json!(0), &json!(u32::MAX)));
 

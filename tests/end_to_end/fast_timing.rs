@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{build, tests_folder, warplift};
+use crate::support::{Finish, build, tests_folder, warplift};
 use crate::timed::{FIVE, column, scene, with_stats};
 
 #[test]
@@ -27,10 +27,22 @@ fn a_sampled_grid_computes_and_counts_all_that_a_simulated_one_does() {
 #[test]
 fn a_repeated_launch_runs_and_takes_the_cycles_of_the_first() {
     let (outcome, stats) = with_stats(scene("five", "--fast-timing --cold-caches"));
-    outcome.prints(FIVE);
+    assert!(!outcome.prints(FIVE).stderr.contains("far off"));
     let launches = stats["launches"].as_array().unwrap().iter();
     let shares: Vec<_> = launches.map(|it| it["simulated_share"].as_f64().unwrap()).collect();
     assert_eq!(shares, [1.0, 1.0, 0.0, 0.0, 0.0]);
     let cycles = column(&stats, "/cycles");
     assert_eq!(cycles[2..], cycles[..3]);
+}
+
+#[test]
+fn a_launch_that_follows_one_that_exited_early_is_warned_of() {
+    let outcome = scene("gated", "--fast-timing --cold-caches").finish();
+    outcome.has_status(0).says("the time of gated(int const*, float*) may be far off");
+}
+
+#[test]
+fn a_sample_cannot_be_traced() {
+    let outcome = scene("five", "--fast-timing --trace /dev/null").finish();
+    outcome.has_status(2).prints("").says("--trace: with --fast-timing");
 }

@@ -98,6 +98,39 @@ fn a_killed_run_leaves_no_report_and_statistics_that_say_so() {
 }
 
 #[test]
+fn the_lost_report_of_a_later_process_is_named_once() {
+    let folder = scratch();
+    let run = |script| {
+        let mut run = warplift(["run", "--report", "r.html", "--", "sh", "-c", script]);
+        run.arg(program()).current_dir(folder.path()).finish()
+    };
+    let script = r#""$0" five; "$0" killed; true"#;
+    run(script).has_status(FAILED).says_once(".html was not written");
+    assert_eq!(names_in(folder.path()), ["r.html"]);
+    whole_page(&folder.path().join("r.html"));
+
+    // What a run with no launcher has left is no fault of the next.
+    let mut bare = preloaded("sh");
+    bare.args(["-c", script]).arg(program()).env("WARPLIFT_REPORT", "r.html");
+    bare.current_dir(folder.path()).finish().has_status(0);
+    run(r#""$0" five"#).has_status(0);
+    assert_eq!(names_in(folder.path()).len(), 2);
+}
+
+#[test]
+fn tables_and_traces_tell_of_settings_cold_caches_and_failed_launches() {
+    let (_, stats) = with_stats(scene("fault-in-stream", "--set timing.l2.ways=8 --cold-caches"));
+    let folder = saved(&stats);
+    let table = report(&folder, "s.json --format csv").stdout;
+    assert_eq!(
+        [cells(&table, "has_cold_caches"), cells(&table, "failed_launches")],
+        [["true"], ["2"]]
+    );
+    report(&folder, "s.json --format perfetto")
+        .prints_part("(h100 timing.l2.ways=8, cold caches) [unvalidated] [partial] [failed]");
+}
+
+#[test]
 fn a_full_disk_leaves_no_part_of_a_report() {
     // No file may pass 512 bytes.
     let limited = r#"trap '' XFSZ; ulimit -f 1; exec "$@""#;
@@ -154,7 +187,7 @@ fn text_in_a_table_cannot_become_a_formula_or_another_cell() {
     stats["kernels"][0]["sources"] = json!([{ "file": "+a.cu", "line": 1, "text": "\t=2" }]);
     stats["kernels"][0]["lines"][0]["source"] = json!(0);
     let folder = saved(&stats);
-    let row = "\ns.json,'-x.toml,false,1,'=1+1,\"'@f(\"\"a\"\",\n=b)\",0,";
+    let row = "\ns.json,'-x.toml,false,false,1,0,'=1+1,\"'@f(\"\"a\"\",\n=b)\",0,";
     report(&folder, "s.json --format csv").prints_part(row);
     report(&folder, "s.json --format lines-csv").prints_part(",'+a.cu,1,\"'\t=2\",");
 }

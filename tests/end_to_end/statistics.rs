@@ -1,12 +1,12 @@
 //! The files and the table that a timed run writes.
 
-use std::fs;
+use std::fs::{self, File};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 
 use serde_json::json;
 
-use crate::support::{FAILED, Finish, WARPLIFT, command, preloaded, scratch, warplift};
+use crate::support::{FAILED, Finish, WARPLIFT, altered, command, preloaded, scratch, warplift};
 use crate::timed::{FIVE, column, program, read_stats, scene, with_stats};
 
 pub fn names_in(folder: &Path) -> Vec<String> {
@@ -108,6 +108,69 @@ fn statistics_can_go_down_a_pipe() {
 fn statistics_that_cannot_be_written_fail_the_run_and_not_the_program() {
     let outcome = scene("five", "--stats /dev/full").finish();
     outcome.has_status(FAILED).prints(FIVE).says_once("cannot write statistics to /dev/full");
+}
+
+#[test]
+fn statistics_on_a_stdout_that_is_a_file_are_added_to_it() {
+    let folder = scratch();
+    let path = folder.path().join("log");
+    fs::write(&path, "earlier\n").unwrap();
+    let log = File::options().append(true).open(&path).unwrap();
+    scene("unawaited", "--stats /dev/stdout").stdout(log).finish().has_status(0);
+    let log = fs::read_to_string(path).unwrap();
+    let stats = serde_json::from_str(log.strip_prefix("earlier\n").unwrap()).unwrap();
+    assert_eq!(column(&stats, "/launch"), [0]);
+}
+
+#[test]
+fn a_trace_that_cannot_be_written_fails_the_run_and_not_the_kernel() {
+    let outcome = scene("five", "--trace /dev/full").finish();
+    outcome.has_status(FAILED).prints(FIVE).says_once("cannot write the trace");
+}
+
+#[test]
+fn a_trace_ends_a_launch_that_faulted_as_such() {
+    let outcome = scene("fault-in-stream", "--kernel crash --trace /dev/stdout").finish();
+    let last: serde_json::Value = outcome.stdout.lines().last().unwrap().parse().unwrap();
+    assert_eq!(last, json!({"event": "end", "has_faulted": true}));
+}
+
+#[test]
+fn a_command_that_is_refused_destroys_nothing() {
+    let folder = scratch();
+    let run = |words: &str| warplift([]).args(words.split(' ')).current_dir(&folder).finish();
+    altered(&program(), folder.path(), |_| ());
+    fs::write(folder.path().join("gpu"), "extends = 'h100'").unwrap();
+    fs::create_dir_all(folder.path().join("other/pages")).unwrap();
+    run("check --json found -- ./timed idle").has_status(1);
+    run("run --capture cap --stats s -- ./timed mixed").has_status(0);
+    let kept = ["timed", "gpu", "s", "found", "cap/process-0/journal.jsonl"];
+    let contents = || kept.map(|name| fs::read(folder.path().join(name)).unwrap());
+    let before = contents();
+    for (words, status, message) in [
+        ("run --capture cap --stats s -- ./tmied", 127, "no such program"),
+        ("run --capture cap --stats s -- ./gpu", 126, "Permission denied"),
+        ("run --capture cap --stats s --trace timed -- ./timed", 2, "timed: it is an input"),
+        ("run --capture cap --gpu gpu --stats gpu -- ./timed", 2, "gpu: it is an input"),
+        ("run --capture other --stats s -- ./timed", 2, "in the way"),
+        ("check --json found -- ./tmied", 127, "no such program"),
+        ("check --json found --capture other -- ./timed", 2, "in the way"),
+        ("check --json timed -- ./timed", 1, "timed: it is an input"),
+        ("check --json absent/found -- echo started", 1, "cannot write absent/found"),
+    ] {
+        run(words).has_status(status).prints("").says(message);
+        assert!(contents() == before, "{words} changed a file");
+    }
+}
+
+#[test]
+fn a_script_whose_interpreter_is_missing_leaves_no_empty_files() {
+    let folder = scratch();
+    altered(&program(), folder.path(), |bytes| *bytes = b"#!/absent\n".into());
+    let mut run = warplift(["run", "--stats", "s", "--report", "r", "--", "./timed"]);
+    run.current_dir(&folder).finish().has_status(127).says("its interpreter is missing");
+    assert_eq!(read_stats(&folder.path().join("s"))["launches"], json!([]));
+    assert!(!folder.path().join("r").exists());
 }
 
 #[test]

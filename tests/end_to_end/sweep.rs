@@ -105,6 +105,8 @@ fn captures_give_the_cycles_of_their_programs_and_a_damaged_one_fails_alone() {
     for name in ["gpu", "launches", "cycles"] {
         assert_eq!(place.column(name)[..2], direct.column(name));
     }
+    let mut profiled = warplift(["sweep", "--output=other", "--profiler-api", "whole"]);
+    profiled.current_dir(&place.0).finish().has_status(2).says("--profiler-api: it chooses only");
     place.write("whole/more", "");
     sweep.finish().has_status(2).says("the file whole has changed");
 }
@@ -114,6 +116,31 @@ fn a_point_counts_the_launches_of_all_its_processes() {
     let place = Place::new();
     place.sweep(&[], r#""$0" five; "$0" unawaited"#).finish().has_status(0);
     assert_eq!([place.column("gpu"), place.column("launches")], [["h100"], ["6"]]);
+}
+
+#[test]
+fn a_point_is_marked_as_partial_or_sampled_only_if_it_is() {
+    for (options, untimed, is_sampled) in [
+        (["--fast-timing", "--launches=0-1"], "3", "false"),
+        (["--fast-timing", "--cold-caches"], "0", "true"),
+    ] {
+        let place = Place::new();
+        place.sweep(&options, r#""$0" five"#).finish().has_status(0);
+        assert_eq!(
+            [place.column("untimed_launches"), place.column("is_sampled")],
+            [[untimed], [is_sampled]]
+        );
+        let has_note = place.elements("text").iter().any(|it| it.contains("were not timed"));
+        assert_eq!(has_note, untimed != "0");
+    }
+}
+
+#[test]
+fn the_grids_options_replace_their_variables_which_may_be_lists() {
+    let place = Place::new();
+    let mut sweep = place.sweep(&["--set=timing.l2.ways=8"], r#""$0" mixed"#);
+    sweep.env("WARPLIFT_GPU", "h100,h200").env("WARPLIFT_SET", "absent=1").finish().has_status(0);
+    assert_eq!(place.column("gpu"), ["h100", "h200"]);
 }
 
 #[test]

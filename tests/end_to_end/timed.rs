@@ -138,6 +138,24 @@ fn timing_goes_on_after_a_fault_and_a_reset() {
 }
 
 #[test]
+fn a_launch_that_faults_and_the_one_that_it_cancels_are_counted() {
+    let (outcome, stats) = with_stats(scene("fault-in-stream", "--timing"));
+    outcome.says("Launches that faulted or were cancelled, and are left out: 2.");
+    assert_eq!([&stats["untimed_launches"], &stats["failed_launches"]], [2, 2]);
+
+    let (outcome, stats) = with_stats(scene("fault-in-stream", "--kernel crash"));
+    outcome.says("nothing was timed: each launch that was chosen faulted");
+    assert_eq!([&stats["untimed_launches"], &stats["failed_launches"]], [3, 1]);
+}
+
+#[test]
+fn a_launch_after_the_results_are_written_is_named() {
+    let (outcome, stats) = with_stats(scene("late", "--timing"));
+    outcome.says("shift(float*) is not timed: it was launched during the program's exit");
+    assert_eq!(column(&stats, "/launch"), [0]);
+}
+
+#[test]
 fn a_launch_that_the_program_never_waits_for_is_still_timed() {
     assert_eq!(column(&with_stats(scene("unawaited", "--timing")).1, "/launch"), [0]);
 }

@@ -2,6 +2,7 @@
 //! requests for the sectors of lines.
 
 use warplift_events::WARP_SIZE;
+pub(crate) use warplift_gpu::timing::SECTOR_BYTES;
 use warplift_ir::Space;
 
 use crate::footprint::{Footprint, Footprints, Touch};
@@ -9,7 +10,6 @@ use crate::program::{Atomic, Site, Usage};
 use crate::tally::AccessCounters;
 
 pub(crate) const LINE_BYTES: u64 = 128;
-pub(crate) const SECTOR_BYTES: u64 = 32;
 
 /// L1 looks up this many lines in a cycle, if they are in different banks of its tags.
 const TAG_BANKS: usize = 4;

@@ -14,7 +14,7 @@ pub use format::{
     Buffer, BufferKind, Ending, Heap, Launch, Limits, Module, Origin, Parameter, TextureObject,
     Unit,
 };
-pub use replay::{Refusal, Relocation, Request, Target, Verdict, replay};
+pub use replay::{Fault, Refusal, Relocation, Request, Target, Verdict, replay};
 pub use store::{
     BadCapture, Capture, Claim, Digest, Entry, Listed, Pages, Process, Writer, is_capture,
 };

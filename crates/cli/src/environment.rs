@@ -29,16 +29,21 @@ pub fn variables() -> Result<Vec<Variable>> {
     let mut variables = vec![("LD_PRELOAD", preload), ("LD_LIBRARY_PATH", search)];
     variables.extend(clients::variables(&shim)?);
     variables.push(("ASAN_OPTIONS", sanitizer_options()));
-    let mut path = list("PATH", b":");
-    if let Some(bin) = toolkit::installed_bin()
-        && !path.is_empty()
-        && !path.iter().any(|folder| folder.join("nvcc").is_file())
-    {
-        path.push(bin);
+    let path = search_path();
+    if path != list("PATH", b":") {
         let joined = env::join_paths(path).context("cannot put the toolkit's folder on PATH")?;
         variables.push(("PATH", joined));
     }
     Ok(variables)
+}
+
+/// The folders on a run's `PATH`, which has our nvcc if it has no other.
+pub fn search_path() -> Vec<PathBuf> {
+    let mut path = list("PATH", b":");
+    if !path.is_empty() && !path.iter().any(|folder| folder.join("nvcc").is_file()) {
+        path.extend(toolkit::installed_bin());
+    }
+    path
 }
 
 /// The shim tells AddressSanitizer the same, but is not asked if the program has defaults of its own.

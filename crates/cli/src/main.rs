@@ -10,6 +10,7 @@ mod files;
 mod flags;
 mod gpus;
 mod inspect;
+mod program;
 mod replay;
 mod report;
 mod run;
@@ -139,7 +140,7 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Run { flags, command } => run::run(&command, flags.0),
         Command::Check { options, flags, command } => check::run(&options, &command, flags.0),
         Command::Replay { options, flags } => Ok(replay::run(&options, flags.0)),
-        Command::ReplayWorker { request } => replay::work(&request),
+        Command::ReplayWorker { request } => Ok(replay::work(&request)),
         Command::Sweep { options, flags } => sweep::run(options, &flags.0),
         Command::SweepWorker(options) => sweep::worker::run(&options).map(|()| ExitCode::SUCCESS),
         Command::Inspect { options, gpu } => inspect::run(&options, &read_gpu(&gpu.0)?),
@@ -163,7 +164,7 @@ fn execute(command: Command) -> Result<ExitCode> {
 fn say(error: &anyhow::Error) {
     // A reader such as `head` may leave early, which is no news to the user.
     if error.downcast_ref().map(io::Error::kind) != Some(io::ErrorKind::BrokenPipe) {
-        eprintln!("warplift: {error:#}");
+        warplift_output::say(&format!("{error:#}"));
     }
 }
 

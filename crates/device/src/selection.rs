@@ -2,12 +2,13 @@
 
 use rustc_hash::FxHashMap;
 use warplift_options::Choice;
-use warplift_stats::demangle;
+use warplift_stats::name_matches;
 
 #[derive(Default)]
 pub(crate) struct Selection {
     pub is_profiling: bool,
-    launches: u64,
+    /// The number of the next launch.
+    pub launches: u64,
     /// Those that passed every test but the one of their number.
     candidates: u64,
     matches: FxHashMap<String, bool>,
@@ -22,7 +23,7 @@ impl Selection {
             return None;
         }
         if let Some(pattern) = &choice.kernel {
-            let matches = || pattern.is_match(kernel) || pattern.is_match(&demangle(kernel));
+            let matches = || name_matches(kernel, pattern);
             self.matches.entry(kernel.to_owned()).or_insert_with(matches).then_some(())?;
         }
         let candidate = self.candidates;

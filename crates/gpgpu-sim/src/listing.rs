@@ -6,12 +6,12 @@
 use std::fmt::{Display, Write};
 use std::time::Duration;
 
+use warplift_gpu::timing::SECTOR_BYTES;
 use warplift_stats::{Counters, GpuFacts, Record, Simulated, Source};
 
 /// Scripts take output that lacks this line for a crash.
 const END: &str = "GPGPU-Sim: *** exit detected ***\n";
 
-const SECTOR_BYTES: u64 = 32;
 const WARP_SIZE: u128 = 32;
 
 /// The totals of a process so far.
@@ -67,7 +67,7 @@ impl Listing {
             }
             Source::Simulation(launch) => {
                 self.totals.add(launch);
-                let source = if launch.simulated_share < 1.0 { "sampled" } else { "simulation" };
+                let source = if record.is_sampled() { "sampled" } else { "simulation" };
                 lines.put("warplift_source", source);
                 self.put_launch(&launch.counters, &mut lines);
                 self.totals.put_memory(&mut lines);

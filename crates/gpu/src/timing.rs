@@ -10,6 +10,9 @@
 
 use serde::Deserialize;
 
+/// The least that caches and DRAM move, on every GPU.
+pub const SECTOR_BYTES: u64 = 32;
+
 /// What the timing model needs to know besides a GPU's attributes.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -10,6 +10,7 @@ use std::time::{Duration, SystemTime};
 use std::{env, mem};
 
 use warplift_gpu::Gpu;
+use warplift_output::is_same_file;
 
 use crate::Output;
 
@@ -68,6 +69,7 @@ pub struct Given {
     run_start: Option<SystemTime>,
 }
 
+#[derive(Clone)]
 struct Value {
     setting: Setting,
     is_from_command_line: bool,
@@ -108,24 +110,35 @@ impl Given {
         self.withheld.extend(self.values.remove(setting.name).map(|_| setting));
     }
 
-    /// Empties the files that a new run will write, which also shows that it can. Those of a run
-    /// around this one are left alone. Returns their paths.
-    pub fn clear_outputs(&mut self) -> Result<Vec<PathBuf>, BadOption> {
+    /// Those of the options that are among `settings`.
+    pub fn only(&self, settings: &[Setting]) -> Given {
+        let values = settings.iter().filter_map(|it| self.values.get_key_value(it.name));
+        let values = values.map(|(&name, value)| (name, value.clone())).collect();
+        Given { values, withheld: Vec::new(), run_start: self.run_start }
+    }
+
+    /// Opens the files that a new run will write, for the caller to empty once nothing can be
+    /// refused. None may be one of the `inputs`. Those of a run around this one are left alone.
+    pub fn open_outputs(&mut self, inputs: &[PathBuf]) -> Result<Vec<(PathBuf, File)>, BadOption> {
         let is_nested = self.run_start.is_some();
-        let mut cleared = Vec::new();
+        let mut opened = Vec::new();
         for value in self.values.values().filter(|it| it.is_from_command_line || !is_nested) {
             if value.setting.form == Form::Output
                 && let Some(output) = self.output(value.setting)?.filter(|it| !it.is_stream())
             {
                 let path = output.path.display();
-                let refuse = |error| value.refuse(format_args!("cannot write {path}: {error}"));
-                File::create(&output.path).map_err(refuse)?;
-                cleared.push(output.path);
+                let refuse =
+                    |why: &dyn Display| value.refuse(format!("cannot write {path}: {why}"));
+                if inputs.iter().any(|input| is_same_file(input, &output.path)) {
+                    return Err(refuse(&"it is an input"));
+                }
+                let file = output.open().map_err(|error| refuse(&error))?;
+                opened.push((output.path, file));
                 // Whatever the file holds from now on is this run's, whichever clock stamps it.
                 self.run_start = Some(SystemTime::UNIX_EPOCH);
             }
         }
-        Ok(cleared)
+        Ok(opened)
     }
 
     /// The variables that give the same options to a process in any working directory.
@@ -170,7 +183,8 @@ impl Given {
         parse(text).map(Some).map_err(|reason| value.refuse(reason))
     }
 
-    pub(crate) fn is_on(&self, switch: Setting) -> Result<bool, BadOption> {
+    /// Whether a switch was given, and not as 0.
+    pub fn is_on(&self, switch: Setting) -> Result<bool, BadOption> {
         let state = self.parse(switch, |text| match text {
             "1" | "true" => Ok(true),
             "0" | "false" => Ok(false),

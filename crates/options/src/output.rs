@@ -3,11 +3,13 @@
 //! The first process that has something to write gets the name. Later ones put their process id
 //! before the extension. What an earlier run left under the name is replaced.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{process, thread};
+
+use warplift_output::is_stream;
 
 /// The kernel stamps files with a clock that lags by up to this much.
 const STAMP_LAG: Duration = Duration::from_millis(10);
@@ -22,23 +24,39 @@ pub struct Output {
 }
 
 impl Output {
-    /// Whether it is a pipe or a device, which can only be appended to.
+    /// Whether it can only be appended to.
     pub fn is_stream(&self) -> bool {
-        fs::metadata(&self.path).is_ok_and(|file| !file.is_file() && !file.is_dir())
+        is_stream(&self.path)
     }
 
     /// Opens an empty file that no other process of the run writes, and says where it is.
     pub fn claim(&self) -> io::Result<(File, PathBuf)> {
-        let file = File::options().write(true).create(true).truncate(false).open(&self.path)?;
         if self.is_stream() {
-            return Ok((file, self.path.clone()));
+            return Ok((File::options().append(true).open(&self.path)?, self.path.clone()));
         }
+        let file = self.open()?;
         if !self.is_free(&file)? {
             return self.claim_sibling();
         }
         let age = self.run_start.elapsed().unwrap_or(STAMP_LAG);
         thread::sleep(STAMP_LAG.saturating_sub(age));
         file.set_len(0).map(|()| (file, self.path.clone()))
+    }
+
+    /// The files that later processes have claimed beside it, in this run or an earlier one.
+    pub fn siblings(&self) -> Vec<PathBuf> {
+        let is_sibling = |path: &PathBuf| {
+            let parts = path.file_name().unwrap_or_default().to_string_lossy();
+            let is_tag = |tag: &&str| tag.trim_end_matches('+').parse::<u32>().is_ok();
+            parts.split('.').filter(is_tag).any(|tag| tagged(&self.path, tag) == *path)
+        };
+        let entries = self.path.parent().into_iter().flat_map(Path::read_dir).flatten().flatten();
+        entries.map(|entry| entry.path()).filter(is_sibling).collect()
+    }
+
+    /// Creates it if it is absent, and leaves what it holds.
+    pub(crate) fn open(&self) -> io::Result<File> {
+        File::options().write(true).create(true).truncate(false).open(&self.path)
     }
 
     /// The lock lasts as long as `file`, and covers the time until its first byte.

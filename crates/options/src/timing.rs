@@ -1,5 +1,6 @@
 //! What is timed, and where the results go.
 
+use crate::choice::{KERNEL, LAUNCHES, PROFILER_API};
 use crate::{BadOption, CAPTURE, Choice, Form, Given, Output, Setting};
 
 pub(crate) const TIMING: Setting = Setting {
@@ -90,11 +91,22 @@ impl TimingOptions {
                 return Err(given.refuse(setting, clash));
             }
         }
-        let is_implied = options.has_cold_caches
-            || options.is_sampled
-            || options.prints_gpgpusim_stats
-            || (options.choice.is_made() && !given.has(CAPTURE))
-            || [STATS, TRACE, REPORT].into_iter().any(|setting| given.has(setting));
-        Ok((given.is_on(TIMING)? || is_implied).then_some(options))
+        if options.is_sampled && options.trace.is_some() {
+            let reason = "with --fast-timing it would lack most events; choose launches instead";
+            return Err(given.refuse(TRACE, reason));
+        }
+        Ok(TimingOptions::asked_for_by(given)?.map(|_| options))
+    }
+
+    /// The first option that turns timing on, if any does.
+    pub fn asked_for_by(given: &Given) -> Result<Option<Setting>, BadOption> {
+        let own = [TIMING, FAST_TIMING, COLD_CACHES, STATS, TRACE, REPORT, GPGPUSIM_STATS];
+        let choice = [KERNEL, LAUNCHES, PROFILER_API].into_iter().filter(|_| !given.has(CAPTURE));
+        for setting in own.into_iter().chain(choice) {
+            if given.has(setting) && (setting.form != Form::Switch || given.is_on(setting)?) {
+                return Ok(Some(setting));
+            }
+        }
+        Ok(None)
     }
 }

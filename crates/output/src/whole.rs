@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{self, Path};
 
 /// Replaces the file at `path` with what `write` writes. After an error, or if the process is
@@ -32,6 +32,12 @@ pub fn is_stream(path: &Path) -> bool {
     let descriptors = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"];
     descriptors.iter().any(|it| path.starts_with(it))
         || fs::metadata(path).is_ok_and(|it| !it.is_file())
+}
+
+/// Whether both exist, and are names of one file or folder.
+pub fn is_same_file(one: &Path, other: &Path) -> bool {
+    let [one, other] = [one, other].map(|it| fs::metadata(it).map(|it| (it.dev(), it.ino())).ok());
+    one.is_some() && one == other
 }
 
 fn fill(file: &File, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {

@@ -9,7 +9,8 @@ use warplift_stats::demangle;
 
 use crate::{Run, fields, marks};
 
-const RUN_COLUMNS: [&str; 4] = ["run", "gpu", "is_validated", "untimed_launches"];
+const RUN_COLUMNS: [&str; 6] =
+    ["run", "gpu", "is_validated", "has_cold_caches", "untimed_launches", "failed_launches"];
 const LAUNCH_COLUMNS: [&str; 7] =
     ["kernel", "demangled", "launch", "device", "stream", "start_seconds", "end_seconds"];
 /// These go before the other results, and are there even if no launch has them.
@@ -31,11 +32,16 @@ const LINE_COLUMNS: [&str; 14] = [
     "needed_sectors",
 ];
 
-fn run_cells(Run { name, statistics }: &Run) -> [String; 4] {
-    let gpu = &statistics.gpu;
-    let description = gpu.settings.iter().fold(gpu.description.clone(), |text, it| text + " " + it);
-    let untimed = statistics.untimed_launches.map(|it| it.to_string()).unwrap_or_default();
-    [name.clone(), description, gpu.is_validated.to_string(), untimed]
+fn run_cells(Run { name, statistics }: &Run) -> [String; RUN_COLUMNS.len()] {
+    let count = |count: Option<u64>| count.map(|it| it.to_string()).unwrap_or_default();
+    [
+        name.clone(),
+        marks::of_gpu(&statistics.gpu),
+        statistics.gpu.is_validated.to_string(),
+        statistics.has_cold_caches.to_string(),
+        count(statistics.untimed_launches),
+        count(statistics.failed_launches),
+    ]
 }
 
 /// A counter that a launch lacks is empty, not zero.
@@ -71,7 +77,7 @@ pub(crate) fn write_lines(runs: &[Run], out: &mut dyn Write) -> io::Result<()> {
     for run in runs {
         let mut is_sampled = HashMap::<&str, bool>::new();
         for record in &run.statistics.launches {
-            *is_sampled.entry(&record.kernel).or_default() |= marks::of_launch(record).is_some();
+            *is_sampled.entry(&record.kernel).or_default() |= record.is_sampled();
         }
         for kernel in &run.statistics.kernels {
             let demangled = demangle(&kernel.kernel);

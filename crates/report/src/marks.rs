@@ -1,7 +1,7 @@
 //! What a reader must know before trusting a run's figures.
 
 use serde::Serialize;
-use warplift_stats::{Record, Source, Statistics};
+use warplift_stats::{GpuFacts, Record, Source, Statistics};
 
 /// One reservation about a whole run.
 #[derive(Serialize)]
@@ -15,6 +15,7 @@ pub(crate) fn of_run(statistics: &Statistics) -> Vec<Mark> {
     let count = |label| launches.iter().filter(|it| of_launch(it) == Some(label)).count();
     let (estimates, sampled, all) = (count(ESTIMATE), count(SAMPLED), launches.len());
     let untimed = statistics.untimed_launches.unwrap_or(0);
+    let failed = statistics.failed_launches.unwrap_or(0);
     let marks = [
         (
             !statistics.gpu.is_validated,
@@ -41,6 +42,11 @@ pub(crate) fn of_run(statistics: &Statistics) -> Vec<Mark> {
             format!("Launches that were not timed, and are left out: {untimed}."),
         ),
         (
+            failed > 0,
+            "failed",
+            format!("Of those, launches that faulted or were cancelled: {failed}."),
+        ),
+        (
             statistics.untimed_launches.is_none() && all > 0,
             "cut short",
             "These statistics stop before the program's end.".to_owned(),
@@ -57,6 +63,11 @@ const SAMPLED: &str = "sampled";
 pub(crate) fn of_launch(record: &Record) -> Option<&'static str> {
     match &record.source {
         Source::Estimate { .. } => Some(ESTIMATE),
-        Source::Simulation(launch) => (launch.simulated_share < 1.0).then_some(SAMPLED),
+        Source::Simulation(_) => record.is_sampled().then_some(SAMPLED),
     }
+}
+
+/// A GPU's description, with the settings that changed it.
+pub(crate) fn of_gpu(gpu: &GpuFacts) -> String {
+    gpu.settings.iter().fold(gpu.description.clone(), |text, it| text + " " + it)
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use warplift_gpu::Gpu;
 use warplift_options::{Output, TimingOptions};
 use warplift_output::{is_stream, write_whole};
-use warplift_stats::{Attribution, Record, Recording};
+use warplift_stats::{Attribution, Omissions, Record, Recording};
 
 use crate::{Format, Run};
 
@@ -46,9 +46,9 @@ impl Pending {
     }
 
     /// Writes the report, under the program's name. If that fails, no file is left.
-    pub fn complete(self, program: &Path, untimed_launches: u64) -> io::Result<()> {
+    pub fn complete(self, program: &Path, omissions: Omissions) -> io::Result<()> {
         let name = program.file_name().unwrap_or_default().display().to_string();
-        let runs = [Run { name, statistics: self.recording.finish(untimed_launches) }];
+        let runs = [Run { name, statistics: self.recording.finish(omissions) }];
         write_whole(&self.path, |out| self.format.write(&runs, out))
             .inspect_err(|_| _ = Pending::remove_if_abandoned(&self.path))
     }

@@ -44,9 +44,12 @@ fn naming(kind: &str, (pid, tid): (u32, u32), name: String) -> Value {
     json!({ "ph": "M", "name": kind, "pid": pid, "tid": tid, "args": { "name": name } })
 }
 
-fn device_name(run: &Run, device: usize) -> String {
-    let marks = marks::of_run(&run.statistics).into_iter().map(|it| format!(" [{}]", it.label));
-    format!("{}: GPU {device}, {}{}", run.name, run.statistics.gpu.name, marks.collect::<String>())
+fn device_name(Run { name, statistics }: &Run, device: usize) -> String {
+    let (gpu, description) = (&statistics.gpu.name, marks::of_gpu(&statistics.gpu));
+    let caches = if statistics.has_cold_caches { ", cold caches" } else { "" };
+    let marks: String =
+        marks::of_run(statistics).iter().map(|it| format!(" [{}]", it.label)).collect();
+    format!("{name}: GPU {device}, {gpu} ({description}{caches}){marks}")
 }
 
 fn slice(record: &Record, (pid, tid): (u32, u32)) -> Value {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
-use warplift_gpu::timing::Pipeline;
+use warplift_gpu::timing::{Pipeline, SECTOR_BYTES};
 use warplift_gpu::{Attribute, Gpu};
 use warplift_options::TimingOptions;
 use warplift_timing::Flops;
@@ -14,7 +14,6 @@ use crate::{KernelLines, Record};
 const FORMAT_VERSION: u32 = 1;
 
 const WARP_SIZE: f64 = 32.0;
-const SECTOR_BYTES: f64 = 32.0;
 
 /// All that one process's file holds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,11 +28,30 @@ pub struct Statistics {
     pub is_sampled: bool,
     /// In the order of their submission.
     pub launches: Vec<Record>,
-    /// How many the options left out. `None` if the process was cut short, or never timed one.
+    /// How many are missing from those. `None` if the process was cut short, or never timed one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub untimed_launches: Option<u64>,
+    /// Those of the missing that were chosen, and faulted or were cancelled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failed_launches: Option<u64>,
     /// One for each name that was simulated.
     pub kernels: Vec<KernelLines>,
+}
+
+/// The launches of a process that have no record.
+#[derive(Clone, Copy, Default)]
+pub struct Omissions {
+    /// Those that the options or a capture left out.
+    pub unchosen: u64,
+    /// Those that were chosen, and faulted or were cancelled.
+    pub failed: u64,
+}
+
+impl Omissions {
+    /// Both kinds together.
+    pub fn untimed(self) -> u64 {
+        self.unchosen + self.failed
+    }
 }
 
 /// What a reader needs to know of a GPU.
@@ -90,6 +108,7 @@ impl Statistics {
             is_sampled: options.is_sampled,
             launches: Vec::new(),
             untimed_launches: None,
+            failed_launches: None,
             kernels: Vec::new(),
         }
     }
@@ -145,7 +164,7 @@ impl GpuFacts {
                 tensor: rate * f64::from(gpu.timing.tensor.fp16_products),
             },
             peak_dram_bytes: gpu.peak_memory_rate(),
-            peak_l2_bytes: SECTOR_BYTES * sectors_per_cycle * gpu.clock_rate(),
+            peak_l2_bytes: SECTOR_BYTES as f64 * sectors_per_cycle * gpu.clock_rate(),
             peak_instructions,
         }
     }

@@ -12,7 +12,7 @@ use warplift_gpu::Gpu;
 use warplift_options::{Output, TimingOptions};
 
 use crate::lines::LineSums;
-use crate::{Attribution, Record, Source, Statistics};
+use crate::{Attribution, Omissions, Record, Source, Statistics};
 
 /// What comes between the launches and the kernels, and after those.
 const MIDDLE: &[u8] = b"\n],\"kernels\":[";
@@ -69,8 +69,11 @@ impl StatsFile {
     }
 
     /// Brings the kernels' lines up to date, and ends the document.
-    pub fn close(mut self, untimed_launches: u64) -> io::Result<()> {
-        let middle = format!("\n],\"untimed_launches\":{untimed_launches},\"kernels\":[");
+    pub fn close(mut self, omissions: Omissions) -> io::Result<()> {
+        let (untimed, failed) = (omissions.untimed(), omissions.failed);
+        let middle = format!(
+            "\n],\"untimed_launches\":{untimed},\"failed_launches\":{failed},\"kernels\":["
+        );
         let tail = tail(middle.as_bytes(), &mut self.sums)?;
         match &self.layout {
             Some(layout) => layout.replace_end(&self.file, tail),

@@ -8,11 +8,11 @@ mod record;
 mod recording;
 mod summary;
 
-pub use document::{GpuFacts, ReadError, Statistics};
+pub use document::{GpuFacts, Omissions, ReadError, Statistics};
 pub use file::StatsFile;
 pub use lines::{Attribution, KernelLines, PtxLine, SourceLine};
 pub use progress::Progress;
-pub use record::{Record, Simulated, Source, demangle, short_name};
+pub use record::{Record, Simulated, Source, demangle, name_matches, short_name};
 pub use recording::Recording;
 pub use summary::Summary;
 pub use warplift_timing::{

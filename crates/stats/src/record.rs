@@ -1,5 +1,6 @@
 //! One entry of the statistics.
 
+use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 use warplift_timing::Counters;
 
@@ -34,6 +35,11 @@ impl Record {
             Source::Simulation(launch) => launch.counters.cycles,
             Source::Estimate { cycles } => *cycles,
         }
+    }
+
+    /// Whether its figures are extrapolated from a part of its work.
+    pub fn is_sampled(&self) -> bool {
+        matches!(&self.source, Source::Simulation(launch) if launch.simulated_share < 1.0)
     }
 }
 
@@ -71,6 +77,11 @@ pub fn demangle(name: &str) -> String {
     // Without this test, a kernel called `f` would be the type `float`.
     let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
     symbol.and_then(|symbol| symbol.demangle().ok()).unwrap_or_else(|| name.to_owned())
+}
+
+/// Whether a kernel's name, mangled or not, has a match.
+pub fn name_matches(name: &str, pattern: &Regex) -> bool {
+    pattern.is_match(name) || pattern.is_match(&demangle(name))
 }
 
 /// As much of a kernel's name as a line of a terminal should hold.

@@ -4,7 +4,7 @@ use warplift_gpu::Gpu;
 use warplift_options::TimingOptions;
 
 use crate::lines::LineSums;
-use crate::{Attribution, Record, Statistics};
+use crate::{Attribution, Omissions, Record, Statistics};
 
 /// What a [`StatsFile`](crate::StatsFile) would hold.
 pub struct Recording {
@@ -26,8 +26,13 @@ impl Recording {
     }
 
     /// The statistics of a process that has come to its end.
-    pub fn finish(mut self, untimed_launches: u64) -> Statistics {
+    pub fn finish(mut self, omissions: Omissions) -> Statistics {
         let kernels = self.sums.kernels().collect();
-        Statistics { untimed_launches: Some(untimed_launches), kernels, ..self.statistics }
+        Statistics {
+            untimed_launches: Some(omissions.untimed()),
+            failed_launches: Some(omissions.failed),
+            kernels,
+            ..self.statistics
+        }
     }
 }

@@ -8,7 +8,7 @@ use warplift_gpu::Gpu;
 use warplift_timing::Limiter;
 
 use crate::record::short_name;
-use crate::{Record, Source};
+use crate::{Omissions, Record, Source};
 
 /// Kernels past this many share one row.
 const MAX_ROWS: usize = 20;
@@ -19,7 +19,6 @@ const MAX_NAME_CHARS: usize = 100;
 #[derive(Default)]
 pub struct Summary {
     kernels: FxHashMap<String, Row>,
-    untimed_launches: u64,
     /// Of the launches under the model, and those of them that it saw.
     instructions: f64,
     simulated_instructions: f64,
@@ -62,22 +61,16 @@ impl Summary {
         }
     }
 
-    /// Counts a launch that was not chosen.
-    pub fn skip(&mut self) {
-        self.untimed_launches += 1;
-    }
-
-    /// How many launches were not chosen.
-    pub fn untimed_launches(&self) -> u64 {
-        self.untimed_launches
-    }
-
     /// The table, longest kernel first, or `None` if nothing was launched.
-    pub fn table(&self, gpu: &Gpu) -> Option<String> {
-        let untimed = self.untimed_launches;
+    pub fn table(&self, gpu: &Gpu, omissions: Omissions) -> Option<String> {
+        let Omissions { unchosen, failed } = omissions;
         if self.kernels.is_empty() {
-            let reason = format!("nothing was timed: the options chose none of {untimed} launches");
-            return (untimed > 0).then_some(reason);
+            let reason = match (unchosen, failed) {
+                (0, 0) => return None,
+                (_, 0) => format!("the options chose none of {unchosen} launches"),
+                _ => "each launch that was chosen faulted or was cancelled".to_owned(),
+            };
+            return Some(format!("nothing was timed: {reason}"));
         }
         let mut rows: Vec<_> = self.kernels.iter().collect();
         rows.sort_by_key(|&(name, row)| (Reverse(row.cycles), name));
@@ -102,8 +95,14 @@ impl Summary {
                 "\n  This is sampled: {percent:.1}% of the instructions were simulated."
             );
         }
-        if untimed > 0 {
-            let _ = write!(table, "\n  Launches that were not timed: {untimed}.");
+        if unchosen > 0 {
+            let _ = write!(table, "\n  Launches that were not timed: {unchosen}.");
+        }
+        if failed > 0 {
+            let _ = write!(
+                table,
+                "\n  Launches that faulted or were cancelled, and are left out: {failed}."
+            );
         }
         Some(table)
     }
@@ -179,7 +178,7 @@ mod tests {
                 source: Source::Estimate { cycles: number },
             });
         }
-        let table = summary.table(&Gpu::h100()).unwrap();
+        let table = summary.table(&Gpu::h100(), Omissions::default()).unwrap();
         let words = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
         let lines: Vec<_> = table.lines().map(words).collect();
         assert_eq!(lines[2], "1 ~100.00 us ~22 (estimate) call22");

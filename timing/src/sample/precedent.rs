@@ -12,6 +12,9 @@ use crate::tally::{Tally, Visits};
 /// Launches that differ by more, in cycles or in work, are not alike after all.
 const TOLERANCE: f64 = 0.03;
 
+/// Beyond this factor in instructions, one launch says little about another.
+const MAX_STRETCH: f64 = 1.5;
+
 /// How many launches may follow one that was simulated. It doubles while the simulated ones agree.
 const FIRST_ALLOWANCE: u32 = 8;
 const MAX_ALLOWANCE: u32 = 256;
@@ -28,6 +31,14 @@ pub(crate) struct Precedent {
     pub costs: Costs,
     /// The cost of all that it executed.
     pub work: f64,
+}
+
+impl Precedent {
+    /// Whether it can stand for a launch of so many instructions of warps.
+    pub fn can_stretch_to(&self, instructions: f64) -> bool {
+        let ratio = instructions / self.counters.warp_instructions as f64;
+        (1.0 / MAX_STRETCH..=MAX_STRETCH).contains(&ratio)
+    }
 }
 
 struct Entry {

@@ -26,6 +26,12 @@ impl Simulation {
         self.instructions(&self.tally.visits) / self.instructions(&self.executed)
     }
 
+    /// Whether it reused the result of a launch whose work, it turned out, was far from its own.
+    pub fn is_far_from_its_precedent(&self) -> bool {
+        let instructions = self.instructions(&self.executed);
+        self.precedent.as_ref().is_some_and(|it| !it.can_stretch_to(instructions))
+    }
+
     fn instructions(&self, visits: &[Visits]) -> f64 {
         Visits::instructions(visits, &self.launch.listing).warps as f64
     }

@@ -72,6 +72,9 @@ pub struct Launch {
     pub textures: Vec<TextureObject>,
     /// How it ended.
     pub ending: Ending,
+    /// What kind of fault it had, if it had one and that was recorded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fault_kind: Option<String>,
     /// Reasons why a replay may not give the same result.
     pub caveats: Vec<String>,
 }

@@ -11,6 +11,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use warplift_ir::Program;
+use warplift_options::FAILED_STATUS;
+use warplift_output::say;
 
 use self::memory::Likeness;
 pub use self::relocation::Relocation;
@@ -22,6 +24,14 @@ const MAX_DESCRIBED: u64 = 10;
 
 /// Why a launch could not be replayed.
 pub type Refusal = Box<dyn std::error::Error>;
+
+/// How a kernel has failed.
+pub struct Fault {
+    /// As in [`Launch::fault_kind`], if the target can tell.
+    pub kind: Option<&'static str>,
+    /// What the target says of it.
+    pub message: String,
+}
 
 /// Something that runs launches: warplift, or a GPU.
 pub trait Target {
@@ -42,8 +52,8 @@ pub trait Target {
     /// Writes part of a buffer.
     fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Refusal>;
 
-    /// Runs the launch to its end.
-    fn run(&mut self, launch: &Launch) -> Result<Ending, Refusal>;
+    /// Runs the launch to its end, and gives its fault if it has one.
+    fn run(&mut self, launch: &Launch) -> Result<Option<Fault>, Refusal>;
 }
 
 /// What to replay.
@@ -51,6 +61,10 @@ pub trait Target {
 pub struct Request {
     /// The capture's folder.
     pub root: PathBuf,
+    /// What a report calls it.
+    pub name: String,
+    /// How many of the launches that it lists are not replayed.
+    pub omitted: u64,
     /// Its launches that are wanted, in order, each with what messages call its kernel.
     pub launches: Vec<(Listed, String)>,
     /// The relative error that an `f32` may have, or `None` to compare nothing.
@@ -94,17 +108,11 @@ pub fn replay(request: &Request, target: &mut dyn Target) -> Result<Verdict, Bad
     Ok(verdict)
 }
 
-/// Text from a capture must not steer the terminal.
-fn say(text: &str) {
-    let text = text.replace(|it: char| it.is_control() && it != '\n', " ");
-    let _ = writeln!(io::stderr(), "warplift: {text}");
-}
-
 impl Verdict {
     /// The status of `warplift replay`.
     pub fn status(&self) -> u8 {
         match self {
-            Verdict { refused: 1.., .. } => 125,
+            Verdict { refused: 1.., .. } => FAILED_STATUS,
             Verdict { different: 1.., .. } => 1,
             _ => 0,
         }
@@ -121,18 +129,28 @@ impl Verdict {
         target.prepare(launch, pages)?;
         memory::restore(launch, pages, target)?;
         let (count, difference) = match (&launch.ending, target.run(launch)?, tolerance) {
-            (_, Ending::Fault(fault), None) => Err(format!("it faults: {fault}"))?,
-            (_, Ending::Finished, None) => (&mut self.uncompared, None),
-            (Ending::Fault(_), Ending::Fault(_), _) => (&mut self.faulted_again, None),
-            (Ending::Fault(fault), Ending::Finished, _) => (
+            (_, Some(Fault { message, .. }), None) => Err(format!("it faults: {message}"))?,
+            (_, None, None) => (&mut self.uncompared, None),
+            (Ending::Fault(saved), Some(Fault { kind, message }), _) => {
+                match launch.fault_kind.as_deref().zip(kind) {
+                    Some((saved_kind, kind)) if saved_kind != kind => (
+                        &mut self.different,
+                        Some(format!(
+                            "differs: it faults: {message}\n  It had another fault: {saved}"
+                        )),
+                    ),
+                    _ => (&mut self.faulted_again, None),
+                }
+            }
+            (Ending::Fault(fault), None, _) => (
                 &mut self.different,
                 Some(format!("differs: it finished, and had faulted: {fault}")),
             ),
-            (Ending::Finished, Ending::Fault(fault), _) => (
+            (Ending::Finished, Some(Fault { message, .. }), _) => (
                 &mut self.different,
-                Some(format!("differs: it had finished, and faults: {fault}")),
+                Some(format!("differs: it had finished, and faults: {message}")),
             ),
-            (Ending::Finished, Ending::Finished, Some(tolerance)) => {
+            (Ending::Finished, None, Some(tolerance)) => {
                 match memory::compare(launch, pages, target, tolerance)? {
                     Likeness::Identical => (&mut self.identical, None),
                     Likeness::WithinTolerance => (&mut self.within_tolerance, None),

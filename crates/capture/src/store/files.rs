@@ -9,7 +9,8 @@ use lz4_flex::frame::{BlockSize, FrameDecoder, FrameEncoder, FrameInfo};
 
 use super::BadCapture;
 
-/// Writes beside `path`, and renames. A checksum does for a power cut what a sync would.
+/// Writes beside `path`, and renames. Unlike `write_whole`, it follows no link out of the capture, and
+/// does not sync each of thousands of pages: a checksum does for a power cut what that would.
 pub(super) fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut draft = tempfile::Builder::new()
         .prefix(".partial-")

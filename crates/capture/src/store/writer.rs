@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::{
     Entry, FORMAT_VERSION, JOURNAL, Line, MARKER, MAX_JSON_BYTES, Marker, PAGES, Pages, files,
@@ -58,6 +59,7 @@ fn parts_of(root: &Path) -> io::Result<Vec<PathBuf>> {
 pub struct Writer {
     folder: PathBuf,
     journal: File,
+    journal_bytes: AtomicU64,
     _claim: Claim,
 }
 
@@ -76,7 +78,7 @@ impl Writer {
         }
         let folder = process_folder(root, number);
         let journal = File::options().append(true).create_new(true).open(folder.join(JOURNAL))?;
-        let writer = Writer { folder, journal, _claim };
+        let writer = Writer { folder, journal, journal_bytes: AtomicU64::new(0), _claim };
         writer.append(&Line::Start(origin)).map(|()| (writer, Pages::of(root)))
     }
 
@@ -101,10 +103,47 @@ impl Writer {
 
     /// Marks the journal as whole. It allocates nothing, so that `_exit` can call it.
     pub fn end(&self) -> io::Result<()> {
-        (&self.journal).write_all(b"\"end\"\n")
+        const END: &[u8] = b"\"end\"\n";
+        if !self.reserve(END) {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        (&self.journal).write_all(END)
     }
 
     fn append(&self, line: &Line) -> io::Result<()> {
-        (&self.journal).write_all((serde_json::to_string(line)? + "\n").as_bytes())
+        let line = serde_json::to_string(line)? + "\n";
+        if !self.reserve(line.as_bytes()) {
+            let remedy = "choose fewer launches with --kernel or --launches";
+            return Err(io::Error::other(format!("its journal is full; {remedy}")));
+        }
+        (&self.journal).write_all(line.as_bytes())
+    }
+
+    /// Counts a line, and says whether a reader would still take the journal.
+    fn reserve(&self, line: &[u8]) -> bool {
+        let bytes = line.len() as u64;
+        self.journal_bytes.fetch_add(bytes, Relaxed) + bytes <= MAX_JSON_BYTES
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Capture;
+
+    #[test]
+    fn a_journal_stops_while_it_can_still_be_read_and_does_not_look_whole() {
+        let root = tempfile::tempdir().unwrap();
+        let (warplift, gpu, settings) = Default::default();
+        let origin = Origin { warplift, gpu, settings, devices: 1, is_sequential: true };
+        let (writer, _) = Writer::create(root.path(), origin).unwrap();
+        let name = "k".repeat(MAX_JSON_BYTES as usize / 8);
+        (0..7).for_each(|number| writer.leave_out(number, &name, "").unwrap());
+        let error = writer.leave_out(7, &name, "").unwrap_err();
+        assert!(error.to_string().contains("its journal is full"), "{error}");
+        assert!(writer.end().is_err());
+
+        let (_, processes) = Capture::open(root.path()).unwrap();
+        assert_eq!((processes[0].entries.len(), processes[0].doubt.is_some()), (7, true));
     }
 }

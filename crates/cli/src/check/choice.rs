@@ -19,7 +19,7 @@ pub struct Options {
     kernel: Option<Regex>,
     /// Leave out what this file lists, as lines of KIND:REGEX
     #[arg(long, value_name = "FILE")]
-    suppressions: Option<PathBuf>,
+    pub suppressions: Option<PathBuf>,
 }
 
 pub struct Choice<'a> {

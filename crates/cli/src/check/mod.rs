@@ -6,18 +6,18 @@ mod text;
 
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::ffi::OsString;
-use std::fs::File;
 use std::io::{self, Write};
 use std::path::{self, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use serde::Serialize;
 use warplift_check::{Finding, Place, Severity};
-use warplift_options::{FINDINGS_FILE, Given};
+use warplift_options::{FINDINGS_FILE, Given, TimingOptions};
 
 use self::choice::Choice;
 use self::lines::Lines;
+use crate::files;
 use crate::run::{self, Ending};
 
 /// What takes the place of status 0 if there are findings.
@@ -47,24 +47,29 @@ struct Report {
 }
 
 pub fn run(options: &Options, words: &[OsString], given: Given) -> Result<ExitCode> {
-    let is_timed = warplift_options::Options::read(&given)?.timing.is_some();
-    ensure!(!is_timed, "a run cannot be both checked and timed; unset the variables of timing");
+    if let Some(setting) = TimingOptions::asked_for_by(&given)? {
+        bail!(given.refuse(setting, "it asks for timing, and a checked run cannot be timed"));
+    }
     let choice = Choice::new(&options.choice)?;
-    let create = |path| File::create(path).with_context(|| format!("cannot write {path:?}"));
-    let json = options.json.as_ref().map(create).transpose()?;
+    let mut inputs = run::inputs(&words[0], &warplift_options::Options::read(&given)?);
+    inputs.extend(options.choice.suppressions.clone());
+    options.json.iter().try_for_each(|json| files::check_output(json, &inputs))?;
     let found = tempfile::Builder::new().prefix("warplift-check-").tempfile();
     let found = found.context("cannot create a temporary file; TMPDIR moves it")?;
 
     let variable = (FINDINGS_FILE, path::absolute(found.path())?.into());
     let ending = run::execute(words, given, Some(variable))?;
+    if let Ending::NotStarted(status) = ending {
+        return Ok(status.into());
+    }
     let report = Report::new(&io::read_to_string(found)?, &choice)?;
-    if let Some(mut json) = json {
+    // Each form is written even if the other cannot be.
+    let told = io::stderr().write_all(text::of(&report, options.notes).as_bytes());
+    if let Some(json) = &options.json {
         let text = serde_json::to_string_pretty(&report)?;
-        writeln!(json, "{text}").context("cannot write the JSON report")?;
+        files::write_result(Some(json), &inputs, |out| writeln!(out, "{text}"))?;
     }
-    if !matches!(ending, Ending::NotStarted(_)) {
-        io::stderr().write_all(text::of(&report, options.notes).as_bytes())?;
-    }
+    told?;
     Ok(match ending.pass_on() {
         0 if !report.findings.is_empty() => FOUND_STATUS.into(),
         status => status.into(),

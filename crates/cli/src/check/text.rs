@@ -4,6 +4,7 @@ use std::env;
 use std::path::Path;
 
 use warplift_check::{Finding, Place, Severity};
+use warplift_output::printable;
 
 use super::Report;
 
@@ -34,8 +35,7 @@ pub(super) fn of(report: &Report, with_notes: bool) -> String {
     }
     totals.extend((report.suppressed > 0).then(|| format!("{} suppressed", report.suppressed)));
     lines.push(format!("warplift: {}", totals.join(", ")));
-    // A source line or a name must not command the terminal.
-    lines.iter().map(|line| line.replace(char::is_control, " ") + "\n").collect()
+    lines.iter().map(|line| printable(line) + "\n").collect()
 }
 
 fn counted(count: u64, noun: &str) -> String {

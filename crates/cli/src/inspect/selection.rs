@@ -5,6 +5,7 @@ use std::num::NonZeroUsize;
 use clap::Args;
 use regex_lite::Regex;
 use twox_hash::XxHash64;
+use warplift_stats::name_matches;
 
 use super::contents::Listed;
 
@@ -25,7 +26,7 @@ impl Selection {
     /// Keeps the chosen kernels, in their order.
     pub fn narrow(&self, kernels: &mut Vec<Listed>) {
         if let Some(regex) = &self.kernel {
-            kernels.retain(|it| regex.is_match(&it.name) || regex.is_match(&it.demangled()));
+            kernels.retain(|it| name_matches(&it.name, regex));
         }
         if let Some(count) = self.sample {
             // A hash, unlike a generator of random numbers, gives every release the same sample.

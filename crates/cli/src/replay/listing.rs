@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use warplift_capture::{Capture, Ending, Launch, Listed};
+use warplift_output::printable;
 use warplift_stats::demangle;
 
 pub(super) fn print(capture: &Capture, launches: &[Listed]) -> Result<()> {
@@ -12,7 +13,7 @@ pub(super) fn print(capture: &Capture, launches: &[Listed]) -> Result<()> {
         let launch = capture.launch(listed)?;
         writeln!(out, "{}", capture.path_of(listed).display())?;
         for line in describe(&launch) {
-            writeln!(out, "  {}", line.replace(char::is_control, " "))?;
+            writeln!(out, "  {}", printable(&line))?;
         }
     }
     Ok(())

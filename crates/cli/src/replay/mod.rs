@@ -17,10 +17,11 @@ use libloading::Library;
 use warplift_capture::{BadCapture, Capture, Listed, Origin, Process, Request};
 use warplift_gpu::Gpu;
 use warplift_options::{
-    BadOption, CAPTURE, Choice, DEVICES, FAILED_STATUS, GPU, Given, PROFILER_API, SET, THREADS,
-    VISIBLE_DEVICES,
+    BadOption, CAPTURE, Choice, DEVICES, FAILED_STATUS, FINDINGS_FILE, GPU, Given, PROFILER_API,
+    SET, THREADS, VISIBLE_DEVICES,
 };
-use warplift_stats::{demangle, short_name};
+use warplift_output::{is_same_file, printable, say};
+use warplift_stats::{name_matches, short_name};
 
 use crate::shim::Shim;
 use crate::{USAGE_STATUS, check, run};
@@ -69,14 +70,16 @@ fn tolerance(text: &str) -> Result<f64, &'static str> {
     error.ok_or("expected a number from 0 to below 1, such as 1e-3")
 }
 
-/// Status 1 means that memory differs, so no error may end with it.
 pub fn run(options: &Options, given: Given) -> ExitCode {
-    try_to_run(options, given).unwrap_or_else(|error| {
-        crate::say(&error);
-        let is_bad_input =
-            error.is::<BadCapture>() || error.is::<BadOption>() || error.is::<BadRequest>();
-        if is_bad_input { USAGE_STATUS } else { FAILED_STATUS }.into()
-    })
+    try_to_run(options, given).unwrap_or_else(give_up)
+}
+
+/// Status 1 means that memory differs, so no error may end with it.
+fn give_up(error: anyhow::Error) -> ExitCode {
+    crate::say(&error);
+    let is_bad_input =
+        error.is::<BadCapture>() || error.is::<BadOption>() || error.is::<BadRequest>();
+    if is_bad_input { USAGE_STATUS } else { FAILED_STATUS }.into()
 }
 
 fn try_to_run(options: &Options, mut given: Given) -> Result<ExitCode> {
@@ -84,12 +87,18 @@ fn try_to_run(options: &Options, mut given: Given) -> Result<ExitCode> {
     if choice.follows_profiler_api {
         bail!(BadRequest(format!("--{} chooses only while a program runs", PROFILER_API.name)));
     }
+    if options.list || options.hardware {
+        refuse_options_of_run(&given, if options.list { "--list" } else { "--hardware" })?;
+    }
     let (mut capture, mut processes) = Capture::open(&options.path)?;
+    let listed: usize = processes.iter().map(|process| process.entries.len()).sum();
     for process in &mut processes {
         match process.doubt.take() {
-            Some(doubt) if !choice.is_made() => bail!(doubt),
-            _ => choose(process, &choice),
+            Some(doubt) if choice.launches.is_none() => bail!(doubt),
+            Some(doubt) => say(&doubt.to_string()),
+            None => {}
         }
+        choose(process, &choice);
     }
     processes.retain(|process| !process.entries.is_empty());
     let entries = processes.iter().flat_map(|process| {
@@ -107,19 +116,15 @@ fn try_to_run(options: &Options, mut given: Given) -> Result<ExitCode> {
     }
 
     let origins: Vec<_> = processes.iter().map(|process| &process.origin).collect();
-    if options.hardware {
-        refuse_options_of_run(&given)?;
-    }
     imitate(&origins, &mut given)?;
     let run = warplift_options::Options::read(&given)?;
-    let is_source =
-        |folder: &Path| folder.canonicalize().ok() == capture.root().canonicalize().ok();
-    if run.capture.as_ref().is_some_and(|it| is_source(&it.folder)) {
+    if run.capture.as_ref().is_some_and(|it| is_same_file(&it.folder, capture.root())) {
         bail!(given.refuse(CAPTURE, "it would replace the capture that is being replayed"));
     }
+    let is_checked = options.check || env::var_os(FINDINGS_FILE).is_some();
     let repeats_exactly = origins.iter().all(|origin| origin.is_sequential)
         && run.is_sequential()
-        && !(options.hardware || options.check);
+        && !(options.hardware || is_checked);
     let usual = if repeats_exactly { 0.0 } else { DEFAULT_TOLERANCE };
     let named = |listed: Listed| {
         let name = short_name(&listed.entry.kernel, NAME_WIDTH);
@@ -127,6 +132,8 @@ fn try_to_run(options: &Options, mut given: Given) -> Result<ExitCode> {
     };
     let request = Request {
         root: capture.root().to_owned(),
+        name: capture.root().canonicalize()?.file_name().unwrap_or_default().display().to_string(),
+        omitted: (listed - saved.len()) as u64,
         launches: saved.into_iter().map(named).collect(),
         tolerance: (!options.no_compare).then(|| options.tolerance.unwrap_or(usual)),
     };
@@ -142,9 +149,7 @@ fn choose(process: &mut Process, choice: &Choice) {
     process.entries.retain(|entry| {
         let position = match &choice.kernel {
             None => Some(entry.number),
-            Some(it) if it.is_match(&entry.kernel) || it.is_match(&demangle(&entry.kernel)) => {
-                matches.next()
-            }
+            Some(pattern) if name_matches(&entry.kernel, pattern) => matches.next(),
             Some(_) => None,
         };
         position.is_some_and(|at| choice.launches.as_ref().is_none_or(|it| it.contains(at)))
@@ -158,14 +163,13 @@ fn say_what_is_left_out(left_out: &[Listed]) {
     }
     for ((kernel, reason), count) in counts {
         let (name, reason) = (short_name(kernel, NAME_WIDTH), reason.unwrap_or_default());
-        let text = format!("not in the capture: {count} of {name}, since {reason}");
-        eprintln!("warplift: {}", text.replace(char::is_control, " "));
+        say(&printable(&format!("not in the capture: {count} of {name}, since {reason}")));
     }
 }
 
-fn refuse_options_of_run(given: &Given) -> Result<(), BadOption> {
+fn refuse_options_of_run(given: &Given, mode: &str) -> Result<(), BadOption> {
     let setting = warplift_options::ALL.iter().find(|&&setting| given.has(setting));
-    setting.map_or(Ok(()), |&it| Err(given.refuse(it, "it does not apply with --hardware")))
+    setting.map_or(Ok(()), |&it| Err(given.refuse(it, format!("it does not apply with {mode}"))))
 }
 
 /// Makes the GPUs and the threads those of the capture, where the user has chosen none.
@@ -205,8 +209,12 @@ fn start_worker(request: &Request, given: Given, is_checked: bool) -> Result<Exi
 }
 
 /// Hands a request to the shim.
-pub fn work(request_file: &Path) -> Result<ExitCode> {
-    let request = fs::read(request_file)?;
+pub fn work(request_file: &Path) -> ExitCode {
+    try_to_work(request_file).unwrap_or_else(give_up)
+}
+
+fn try_to_work(request_file: &Path) -> Result<ExitCode> {
+    let request = fs::read(request_file).context("cannot read what is to be replayed")?;
     // A launch keeps the ordinal that its device had, whatever this shell would hide.
     // SAFETY: no other thread has started.
     unsafe { env::remove_var(VISIBLE_DEVICES) };

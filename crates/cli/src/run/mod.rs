@@ -7,20 +7,24 @@ mod results;
 pub mod signals;
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::{env, process};
 
 use anyhow::{Context, Result};
 use warplift_capture::Claim;
+use warplift_gpu::Gpu;
 use warplift_options::{CAPTURE, FAILED_STATUS, FAILURE_FILE, Given, Options};
+use warplift_output::say;
 
+use self::results::Results;
 use self::signals::Relay;
 use crate::environment::{self, Variable};
+use crate::program;
 
 /// As in shells.
 const CANNOT_EXECUTE_STATUS: u8 = 126;
@@ -51,31 +55,40 @@ pub fn run(words: &[OsString], given: Given) -> Result<ExitCode> {
 pub fn execute(words: &[OsString], mut given: Given, more: Option<Variable>) -> Result<Ending> {
     // The shim would refuse a bad value too, but only at the program's first CUDA call.
     let options = Options::read(&given)?;
-    let claim = options.capture.as_ref().map(|it| {
-        let refuse = |error| format!("cannot write to {}: {error}", it.folder.display());
-        Claim::afresh(&it.folder).map_err(|error| given.refuse(CAPTURE, refuse(error)))
-    });
-    let _claim = claim.transpose()?;
-    let cleared = given.clear_outputs()?;
-    let (program, arguments) = words.split_first().context("no program was given")?;
-    let mut command = Command::new(program);
-    command.args(arguments).envs(environment::variables()?).envs(given.variables()).envs(more);
+    let (name, arguments) = words.split_first().context("no program was given")?;
+    if let Err(error) = program::find(name) {
+        return Ok(not_started(name, &error));
+    }
+    let mut command = Command::new(name);
+    command.args(arguments).envs(environment::variables()?).envs(more);
 
-    let relay = Relay::start();
     let failure_file = tempfile::Builder::new().prefix("warplift-run-").tempfile();
     let failure_file = failure_file.context("cannot create a temporary file; TMPDIR moves it")?;
     // With no name, it cannot be left behind even if we are killed.
     let failure_file = failure_file.into_file();
     command.env(FAILURE_FILE, format!("/proc/{}/fd/{}", process::id(), failure_file.as_raw_fd()));
 
-    let status = match relay.spawn(&mut command) {
+    // What an earlier run left goes only when nothing more can be refused.
+    let outputs = given.open_outputs(&inputs(name, &options))?;
+    let claim = options.capture.as_ref().map(|it| {
+        let refuse = |error| format!("cannot write to {}: {error}", it.folder.display());
+        Claim::afresh(&it.folder).map_err(|error| given.refuse(CAPTURE, refuse(error)))
+    });
+    let _claim = claim.transpose()?;
+    let results = Results::begin(&options, outputs)?;
+
+    let relay = Relay::start();
+    let status = match relay.spawn(command.envs(given.variables())) {
         Ok(child) => relay.wait(child)?,
-        Err(error) => return Ok(Ending::NotStarted(explain_failed_start(program, &error))),
+        Err(error) => {
+            let ending = not_started(name, &error);
+            return results.conclude(Path::new(name), false).map(|_| ending);
+        }
     };
     let failures = io::read_to_string(failure_file)?;
     tell_outer_run(&failures);
     let has_ended_well = status.code().is_some() && failures.is_empty();
-    let is_report_lost = results::conclude(&options, &cleared, Path::new(program), has_ended_well)?;
+    let is_report_lost = results.conclude(Path::new(name), has_ended_well)?;
 
     if let Some(signal) = status.signal() {
         return Ok(Ending::Killed(signal));
@@ -90,6 +103,12 @@ pub fn execute(words: &[OsString], mut given: Given, more: Option<Variable>) -> 
     }))
 }
 
+/// The files that a run of the program called `name` is known to read.
+pub fn inputs(name: &OsStr, options: &Options) -> Vec<PathBuf> {
+    let gpu = Some(&options.gpu.provenance.source).filter(|it| !Gpu::is_built_in(it));
+    program::find(name).into_iter().chain(gpu.map(PathBuf::from)).collect()
+}
+
 /// A test script may call `warplift run` while under `warplift run` itself.
 fn tell_outer_run(failures: &str) {
     let outer = env::var_os(FAILURE_FILE).map(|path| File::options().append(true).open(path));
@@ -99,21 +118,8 @@ fn tell_outer_run(failures: &str) {
     }
 }
 
-fn explain_failed_start(program: &OsStr, error: &io::Error) -> u8 {
-    let name = program.display();
-    if error.kind() != io::ErrorKind::NotFound {
-        eprintln!("warplift: cannot run {name}: {error}");
-        return CANNOT_EXECUTE_STATUS;
-    }
-    let is_bare_name = Path::new(program).file_name() == Some(program);
-    let hint = match fs::exists(program) {
-        Ok(true) if is_bare_name => format!("it is not on PATH; did you mean ./{name}?"),
-        Ok(true) => "its interpreter is missing".to_owned(),
-        _ if program == "nvcc" => {
-            "no such program; `warplift toolkit install` fetches it".to_owned()
-        }
-        _ => "no such program".to_owned(),
-    };
-    eprintln!("warplift: cannot run {name}: {hint}");
-    NOT_FOUND_STATUS
+fn not_started(name: &OsStr, error: &io::Error) -> Ending {
+    say(&program::explain(name, error));
+    let is_absent = error.kind() == io::ErrorKind::NotFound;
+    Ending::NotStarted(if is_absent { NOT_FOUND_STATUS } else { CANNOT_EXECUTE_STATUS })
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use warplift_stats::{Source, Statistics};
+use warplift_stats::{Record, Source, Statistics};
 
 /// A point's figures, or why it has none.
 pub type Outcome = Result<Figures, String>;
@@ -13,6 +13,9 @@ pub struct Figures {
     pub gpu: String,
     pub is_validated: bool,
     pub is_sampled: bool,
+    /// Whether a process ended without counting its untimed launches.
+    pub is_cut_short: bool,
+    pub untimed_launches: u64,
     pub launches: u64,
     pub cycles: u64,
     pub seconds: f64,
@@ -36,7 +39,9 @@ impl Figures {
     pub fn add(&mut self, statistics: &Statistics) {
         self.gpu.clone_from(&statistics.gpu.description);
         self.is_validated = statistics.gpu.is_validated;
-        self.is_sampled |= statistics.is_sampled;
+        self.is_sampled |= statistics.launches.iter().any(Record::is_sampled);
+        self.is_cut_short |= statistics.untimed_launches.is_none();
+        self.untimed_launches += statistics.untimed_launches.unwrap_or(0);
         for record in &statistics.launches {
             self.launches += 1;
             self.cycles += record.cycles();

@@ -22,7 +22,7 @@ use std::thread;
 
 use anyhow::Result;
 use clap::ValueHint;
-use warplift_options::{Given, THREADS};
+use warplift_options::{Given, OF_SWEEP, THREADS};
 
 use self::folder::Folder;
 use self::grid::Grid;
@@ -52,7 +52,8 @@ pub struct Options {
 
 pub fn run(options: Options, given: &Given) -> Result<ExitCode> {
     let cores = thread::available_parallelism()?;
-    let threads = warplift_options::Options::read(given)?.threads;
+    // The GPUs and the settings are the grid's to check, and other variables reach no point.
+    let threads = warplift_options::Options::read(&given.only(OF_SWEEP))?.threads;
     let threads = if given.has(THREADS) { threads } else { NonZeroUsize::MIN };
     let plan = Plan::new(Grid::new(options.grid, given)?, given)?;
     let folder = Folder::claim(&options.output, &plan)?;

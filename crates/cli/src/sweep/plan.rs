@@ -5,15 +5,15 @@ use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash64;
 use warplift_fatbin::MappedFile;
 use warplift_gpu::Draft;
-use warplift_options::{BadOption, Given, OF_SWEEP, THREADS};
+use warplift_options::{BadOption, Given, OF_SWEEP, PROFILER_API, THREADS};
 
 use super::grid::{Grid, Point, Subject};
-use crate::environment::list;
+use crate::program;
 use crate::shim::Shim;
 
 const FORMAT_VERSION: u32 = 1;
@@ -43,9 +43,15 @@ impl Plan {
         let mut paths = Vec::new();
         for subject in &grid.subjects {
             match subject {
+                Subject::Capture(_) if given.is_on(PROFILER_API)? => {
+                    let reason = "it chooses only while a program runs; give it to `run --capture`";
+                    bail!(given.refuse(PROFILER_API, reason));
+                }
                 Subject::Capture(path) => paths.push(PathBuf::from(path)),
                 Subject::Command(words) => {
-                    paths.push(find_program(&words[0])?);
+                    let name = words[0].as_ref();
+                    let refuse = |error| BadOption(program::explain(name, &error));
+                    paths.push(program::find(name).map_err(refuse)?);
                     paths.extend(words[1..].iter().map(PathBuf::from).filter(|it| it.is_file()));
                 }
             }
@@ -99,15 +105,6 @@ impl Plan {
         }
         Ok(())
     }
-}
-
-fn find_program(name: &str) -> Result<PathBuf, BadOption> {
-    let folders = if name.contains('/') { vec![PathBuf::new()] } else { list("PATH", b":") };
-    let found = folders.iter().map(|folder| folder.join(name)).find(|path| path.is_file());
-    found.ok_or_else(|| match Path::new(name).is_file() {
-        true => BadOption(format!("{name} is not on PATH; did you mean ./{name}?")),
-        false => BadOption(format!("cannot run {name}: no such program")),
-    })
 }
 
 impl Input<'_> {

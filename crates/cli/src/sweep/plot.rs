@@ -82,6 +82,14 @@ impl Plot<'_> {
             ),
             (figures().any(|it| it.estimated_cycles > 0), "Library calls are estimated."),
             (figures().any(|it| it.is_sampled), "Launches are sampled."),
+            (
+                figures().any(|it| it.untimed_launches > 0),
+                "Launches that were not timed are left out.",
+            ),
+            (
+                figures().any(|it| it.is_cut_short),
+                "Some statistics stop before their program's end.",
+            ),
             (self.outcomes.iter().any(Result::is_err), "× marks a point that failed."),
             (panels > MAX_PANELS, "Only the first panels are drawn. The table has every point."),
         ];

@@ -10,7 +10,7 @@ use super::grid::Grid;
 type Column = (&'static str, fn(&Figures) -> String);
 
 /// Scripts read these by name, so none may be renamed or removed.
-const FIGURES: [Column; 14] = [
+const FIGURES: [Column; 15] = [
     ("launches", |it| it.launches.to_string()),
     ("cycles", |it| it.cycles.to_string()),
     ("seconds", |it| format!("{:.6e}", it.seconds)),
@@ -25,6 +25,9 @@ const FIGURES: [Column; 14] = [
     ("dram_write_bytes", |it| it.dram_write_bytes.to_string()),
     ("is_validated", |it| it.is_validated.to_string()),
     ("is_sampled", |it| it.is_sampled.to_string()),
+    ("untimed_launches", |it| {
+        if it.is_cut_short { String::new() } else { it.untimed_launches.to_string() }
+    }),
 ];
 
 fn share(part: f64, whole: u64) -> String {

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use warplift_output::printable;
 
 use super::figures::Outcome;
 use super::folder::{Folder, PLOT, POINTS, TABLE};
@@ -70,9 +71,9 @@ pub fn progress_bar(done: usize, points: usize) -> ProgressBar {
     bar.with_finish(ProgressFinish::AndClear)
 }
 
-/// A name or a program's message must not command the terminal.
+/// Keeps a message to one line, whatever its names and a program's words hold.
 pub fn say(message: &str) {
-    eprintln!("warplift: {}", message.replace(char::is_control, " "));
+    warplift_output::say(&printable(message));
 }
 
 /// The closing lines.

@@ -4,15 +4,16 @@ use std::ffi::CString;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use warplift_capture::{self as saved, Ending, Launch, Pages, Refusal, Target};
+use warplift_capture::{self as saved, Fault, Launch, Pages, Refusal, Target};
 use warplift_ir::Program;
 
+use super::name_of_own_fault;
 use crate::checking::tell;
 use crate::memory::Placement;
 use crate::runtime::MAX_WAITING;
 use crate::{
-    Code, Context, Device, Error, FaultKind, Function, KernelLaunch, Library, Limit, Module, Scope,
-    Setting, Shape, Stream, Work,
+    Code, Context, Device, Error, Function, KernelLaunch, Library, Limit, Module, Scope, Setting,
+    Shape, Stream, Work,
 };
 
 /// Where saved launches run. Nothing else may allocate on its devices.
@@ -107,7 +108,7 @@ impl Target for Stage<'_> {
         Ok(self.scene().context.device().memory().map().write(address, bytes).ok_or(NOT_PLACED)?)
     }
 
-    fn run(&mut self, launch: &Launch) -> Result<Ending, Refusal> {
+    fn run(&mut self, launch: &Launch) -> Result<Option<Fault>, Refusal> {
         let (context, function) = (&self.scene().context, self.function());
         let gpu = context.device().gpu();
         let Launch { grid, block, cluster, dynamic_shared_bytes, is_cooperative, .. } = *launch;
@@ -120,13 +121,14 @@ impl Target for Stage<'_> {
         }
         let shape = Shape::new(grid, block, dynamic_shared_bytes.into());
         let shape = Shape { cluster, is_cooperative, ..shape };
+        context.device().on_timeline(|timeline, _| timeline.renumber(launch.number));
         let launch =
             KernelLaunch::new(gpu, function.clone(), shape, launch.parameter_bytes.clone());
         Stream::legacy(context.clone()).submit(Work::Kernel(launch?))?;
         match context.synchronize() {
-            Ok(()) => Ok(Ending::Finished),
-            Err(Error::Fault(fault)) if is_the_kernels_own(fault.kind) => {
-                Ok(Ending::Fault(fault.message))
+            Ok(()) => Ok(None),
+            Err(Error::Fault(fault)) if let Some(kind) = name_of_own_fault(fault.kind) => {
+                Ok(Some(Fault { kind: Some(kind), message: fault.message }))
             }
             Err(error) => Err(error.into()),
         }
@@ -134,8 +136,3 @@ impl Target for Stage<'_> {
 }
 
 const NOT_PLACED: &str = "a buffer is not in place";
-
-fn is_the_kernels_own(fault: FaultKind) -> bool {
-    use FaultKind::*;
-    !matches!(fault, OutOfMemory | Unsupported | Internal | Cancelled)
-}

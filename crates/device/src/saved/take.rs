@@ -15,12 +15,13 @@ use warplift_capture::{
 use warplift_check::Moment;
 use warplift_ir::Program;
 
+use super::name_of_own_fault;
 use super::recorder::{Recorder, Store};
 use crate::exec::{Progress, Worker};
 use crate::scheduler::{Job, Scheduler};
 use crate::{
-    Allocation, Context, FaultKind, Holder, KernelFault, KernelLaunch, Limit, MemoryKind, Scope,
-    Setting, params,
+    Allocation, Context, Holder, KernelFault, KernelLaunch, Limit, MemoryKind, Scope, Setting,
+    params,
 };
 
 /// A launch that was chosen.
@@ -109,16 +110,20 @@ impl Take {
     }
 
     fn conclude(&self, start: &Start, outcome: &Result<(), KernelFault>) {
-        let ending = match outcome {
-            Ok(()) => Ending::Finished,
-            Err(KernelFault { kind: FaultKind::Cancelled, .. }) => return,
-            Err(fault) => Ending::Fault(fault.message.clone()),
-        };
+        let fault = outcome.as_ref().err();
+        if fault.is_some_and(|fault| name_of_own_fault(fault.kind).is_none()) {
+            return;
+        }
         self.is_in_journal.store(true, SeqCst);
-        self.recorder.settle(|store| store.writer.save(&self.save_end(store, start, ending)?));
+        self.recorder.settle(|store| store.writer.save(&self.save_end(store, start, fault)?));
     }
 
-    fn save_end(&self, store: &Store, start: &Start, ending: Ending) -> io::Result<Launch> {
+    fn save_end(
+        &self,
+        store: &Store,
+        start: &Start,
+        fault: Option<&KernelFault>,
+    ) -> io::Result<Launch> {
         let (mut buffers, mut heap) = (start.buffers.clone(), start.heap.clone());
         if let (None, Some(Heap { room, .. })) = (&heap, self.context.machine.save_heap()) {
             // This launch made the heap, which was all zeros.
@@ -127,7 +132,7 @@ impl Take {
             heap = Some(Heap { room, blocks: Vec::new() });
         }
         buffers.sort_unstable_by_key(|buffer| buffer.address);
-        for buffer in buffers.iter_mut().filter(|_| ending == Ending::Finished) {
+        for buffer in buffers.iter_mut().filter(|_| fault.is_none()) {
             let after = self.store_memory(store, buffer.range())?;
             buffer.after = Some(after).filter(|&after| after != buffer.before);
         }
@@ -157,7 +162,8 @@ impl Take {
             buffers,
             heap,
             textures: self.textures.clone(),
-            ending,
+            ending: fault.map_or(Ending::Finished, |it| Ending::Fault(it.message.clone())),
+            fault_kind: fault.and_then(|it| name_of_own_fault(it.kind)).map(str::to_owned),
             caveats,
         })
     }
@@ -230,7 +236,7 @@ impl Take {
 impl Drop for Take {
     fn drop(&mut self) {
         if !*self.is_in_journal.get_mut() {
-            let reason = "it was refused or cancelled, or an earlier kernel had faulted";
+            let reason = "it could not be run, it was cancelled, or an earlier kernel had faulted";
             self.recorder.leave_out(self.number, self.kernel_name(), reason);
         }
     }

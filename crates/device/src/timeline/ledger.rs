@@ -30,8 +30,8 @@ pub(super) enum Entry {
     /// A timed launch with this number, until it ends.
     Launch(u64),
     Untimed,
-    /// With its number, if it was chosen.
-    Estimate(Estimate, Submission, Option<u64>),
+    /// A library's call that was chosen, with its number.
+    Estimate(Estimate, Submission, u64),
     Move(Movement, Issuer),
     Graph,
     Record(Arc<OnceLock<Reading>>),
@@ -88,17 +88,13 @@ impl Ledger {
                 Entry::Launch(_) => {}
                 Entry::Untimed => {
                     account.untimed_launches += 1;
-                    report.skip();
+                    report.skip(1);
                 }
-                Entry::Estimate(estimate, Submission { issuer, stream }, number) => {
+                Entry::Estimate(estimate, Submission { issuer, stream }, launch) => {
                     let body = estimate.time.as_secs_f64() * 1e6;
                     let microseconds = account.clock.run_kernel(gpu, issuer, body);
                     account.estimates += 1;
-                    match number {
-                        Some(launch) => report
-                            .add_estimate(&estimate, Slot { launch, device, stream, microseconds }),
-                        None => report.skip(),
-                    }
+                    report.add_estimate(&estimate, Slot { launch, device, stream, microseconds });
                 }
                 Entry::Move(movement, issuer) => account.add_movement(gpu, movement, issuer),
                 Entry::Graph => account.clock.launch_graph(gpu),

@@ -16,6 +16,7 @@ use parking_lot::{Condvar, Mutex};
 use rustc_hash::FxHashMap;
 use warplift_gpu::Gpu;
 use warplift_options::TimingOptions;
+use warplift_stats::demangle;
 
 pub(crate) use self::clock::{Issuer, Movement, Route, Submission};
 use self::ledger::{Entry, Ledger, Reading};
@@ -69,6 +70,8 @@ struct State {
     simulators: FxHashMap<DeviceId, Arc<Simulator>>,
     /// How much of the current grid is done, and since when that has been so.
     headway: (f64, Instant),
+    /// Whether the results have been written.
+    is_finished: bool,
 }
 
 /// The simulated time of an event's recording, known once the timed launches before it have ended.
@@ -84,6 +87,7 @@ impl Timeline {
             report: Report::new(plan.clone()),
             simulators: FxHashMap::default(),
             headway: (0.0, Instant::now()),
+            is_finished: false,
         });
         Arc::new(Timeline {
             plan,
@@ -98,9 +102,22 @@ impl Timeline {
         self.selection.lock().is_profiling = is_on;
     }
 
+    /// Makes the results those of the capture called `name`, of whose launches so many are `omitted`.
+    pub fn replay(&self, name: &str, omitted: u64) {
+        let report = &mut self.state.lock().report;
+        report.program = name.into();
+        report.skip(omitted);
+    }
+
+    /// Gives the next launch the number that it had when it was captured.
+    pub(crate) fn renumber(&self, number: u64) {
+        self.selection.lock().launches = number;
+    }
+
     /// Closes the files and says the summary.
     pub fn finish(&self) {
         let mut state = self.state.lock();
+        state.is_finished = true;
         state.simulators.clear();
         state.report.finish();
     }
@@ -120,7 +137,7 @@ impl Timeline {
         queue: impl FnOnce(Option<Arc<Ticket>>) -> R,
     ) -> R {
         let mut selection = self.selection.lock();
-        let number = selection.choose(&self.plan.options.choice, kernel);
+        let number = self.choose(&mut selection, kernel);
         self.add(device, number.map_or(Entry::Untimed, Entry::Launch));
         queue(
             number.map(|number| {
@@ -137,10 +154,10 @@ impl Timeline {
             Work::Fill(fill) => self.add_movement(device, fill.movement(), issuer),
             Work::Library(call) => {
                 let (name, time) = (call.name().to_owned(), call.estimate(&self.plan.gpu));
-                let estimate = Estimate { name, time };
                 let mut selection = self.selection.lock();
-                let number = selection.choose(&self.plan.options.choice, &estimate.name);
-                self.add(device, Entry::Estimate(estimate, submission, number));
+                let number = self.choose(&mut selection, &name);
+                let entry = |number| Entry::Estimate(Estimate { name, time }, submission, number);
+                self.add(device, number.map_or(Entry::Untimed, entry));
             }
             _ => {}
         }
@@ -187,6 +204,21 @@ impl Timeline {
         ((end.microseconds - start.microseconds) / 1e3) as f32
     }
 
+    /// Counts a launch, and gives its number if it is to be timed.
+    fn choose(&self, selection: &mut Selection, kernel: &str) -> Option<u64> {
+        let number = selection.choose(&self.plan.options.choice, kernel)?;
+        // A destructor of the program's may launch after our own handler has run.
+        if self.state.lock().is_finished {
+            (self.plan.voice.warn)(&format_args!(
+                "{} is not timed: it was launched during the program's exit, after the results \
+                 were written. Launch it before main returns to have it timed.",
+                demangle(kernel),
+            ));
+            return None;
+        }
+        Some(number)
+    }
+
     fn read(&self, stamp: &Stamp) -> Reading {
         loop {
             let mut state = self.state.lock();
@@ -202,8 +234,11 @@ impl Timeline {
 
     fn add(&self, device: DeviceId, entry: Entry) {
         let State { ledger, report, headway, .. } = &mut *self.state.lock();
-        if ledger.current_launch().is_none() && matches!(entry, Entry::Launch(_)) {
-            *headway = (0.0, Instant::now());
+        if matches!(entry, Entry::Launch(_)) {
+            report.expect_launch();
+            if ledger.current_launch().is_none() {
+                *headway = (0.0, Instant::now());
+            }
         }
         ledger.push(device, entry);
         ledger.settle(&self.plan.gpu, report);

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 use std::{env, io, mem};
@@ -12,7 +12,7 @@ use warplift_gpgpu_sim::Listing;
 use warplift_options::Output;
 use warplift_report::Pending;
 use warplift_stats::{
-    Attribution, GpuFacts, Record, Simulated, Source, StatsFile, Summary, demangle,
+    Attribution, GpuFacts, Omissions, Record, Simulated, Source, StatsFile, Summary, demangle,
 };
 
 use super::{Estimate, Plan};
@@ -28,7 +28,11 @@ pub(super) struct Slot {
 
 pub(super) struct Report {
     plan: Arc<Plan>,
+    /// What the report calls the run.
+    pub program: PathBuf,
     summary: Summary,
+    /// A chosen launch counts as failed until it has a record.
+    omissions: Omissions,
     stats: Sink<StatsFile>,
     page: Sink<Pending>,
     /// GPGPU-Sim's totals, and when the host began to work on them.
@@ -60,10 +64,16 @@ impl<T> Sink<T> {
 
 impl Report {
     pub fn new(plan: Arc<Plan>) -> Report {
-        let (summary, stats, page, streams, renamings) = Default::default();
+        let program = env::args_os().next().unwrap_or_default().into();
+        let (summary, omissions, stats, page, streams, renamings) = Default::default();
         let start_listing = || (Listing::new(GpuFacts::of(&plan.gpu)), Instant::now());
         let listing = plan.options.prints_gpgpusim_stats.then(start_listing);
-        Report { plan, summary, stats, page, listing, streams, renamings }
+        Report { plan, program, summary, omissions, stats, page, listing, streams, renamings }
+    }
+
+    /// Notes a launch that was chosen. If it ends well, [`add_launch`](Self::add_launch) follows.
+    pub fn expect_launch(&mut self) {
+        self.omissions.failed += 1;
     }
 
     pub fn add_launch(
@@ -73,6 +83,7 @@ impl Report {
         launch: Simulated,
         lines: Option<&Attribution>,
     ) {
+        self.omissions.failed -= 1;
         let seconds = launch.counters.cycles as f64 / self.plan.gpu.clock_rate();
         let record = self.record(kernel, slot, seconds, Source::Simulation(Box::new(launch)));
         self.add(&record, lines);
@@ -85,8 +96,8 @@ impl Report {
         self.add(&record, None);
     }
 
-    pub fn skip(&mut self) {
-        self.summary.skip();
+    pub fn skip(&mut self, launches: u64) {
+        self.omissions.unchosen += launches;
     }
 
     /// The file for one device's events, if they are wanted.
@@ -100,22 +111,25 @@ impl Report {
 
     /// Completes the files, and says the summary.
     pub fn finish(&mut self) {
-        let (options, untimed) = (&self.plan.options, self.summary.untimed_launches());
+        // Even if no launch has ended well, the files must tell of those that failed.
+        if self.omissions.failed > 0 {
+            self.claim_files();
+        }
+        let (options, omissions) = (&self.plan.options, self.omissions);
         if let Some((file, output)) = self.stats.close().zip(options.stats.as_ref())
-            && let Err(error) = file.close(untimed)
+            && let Err(error) = file.close(omissions)
         {
             self.give_up("statistics", output, &error);
         }
-        let program = env::args_os().next().unwrap_or_default();
         if let Some((page, output)) = self.page.close().zip(options.report.as_ref())
-            && let Err(error) = page.complete(Path::new(&program), untimed)
+            && let Err(error) = page.complete(&self.program, omissions)
         {
             self.give_up("the report", output, &error);
         }
         if self.listing.take().is_some() {
-            (self.plan.voice.print)(Listing::end(untimed).as_bytes());
+            (self.plan.voice.print)(Listing::end(omissions.untimed()).as_bytes());
         }
-        if let Some(mut table) = self.summary.table(&self.plan.gpu) {
+        if let Some(mut table) = self.summary.table(&self.plan.gpu, omissions) {
             table.extend(self.renamings.iter().flat_map(|line| ["\n  ", line]));
             (self.plan.voice.warn)(&table);
         }
@@ -138,56 +152,44 @@ impl Report {
 
     fn add(&mut self, record: &Record, lines: Option<&Attribution>) {
         self.summary.add(record);
-        let plan = self.plan.clone();
-        if let Some(output) = &plan.options.stats
-            && let Err(error) = self.write(output, record, lines)
+        self.claim_files();
+        if let (Sink::Open(file), Some(output)) = (&mut self.stats, &self.plan.options.stats)
+            && let Err(error) = file.add(record, lines)
         {
             self.stats = Sink::Closed;
             self.give_up("statistics", output, &error);
         }
-        if let Some(output) = &plan.options.report
-            && let Err(error) = self.keep(output, record, lines)
-        {
-            self.page = Sink::Closed;
-            self.give_up("the report", output, &error);
-        }
-        if let Some((listing, start)) = &mut self.listing {
-            (plan.voice.print)(listing.add(record, Some(start.elapsed())).as_bytes());
-        }
-    }
-
-    fn keep(
-        &mut self,
-        output: &Output,
-        record: &Record,
-        lines: Option<&Attribution>,
-    ) -> io::Result<()> {
-        if let Sink::Unclaimed = self.page {
-            let page = Pending::claim(output, &self.plan.gpu, &self.plan.options)?;
-            self.note_name(output, page.path());
-            self.page = Sink::Open(page);
-        }
         if let Sink::Open(page) = &mut self.page {
             page.add(record, lines);
         }
-        Ok(())
+        if let Some((listing, start)) = &mut self.listing {
+            (self.plan.voice.print)(listing.add(record, Some(start.elapsed())).as_bytes());
+        }
     }
 
-    fn write(
+    fn claim_files(&mut self) {
+        let Plan { gpu, options, .. } = &*self.plan.clone();
+        if let (Sink::Unclaimed, Some(output)) = (&self.stats, &options.stats) {
+            let file = StatsFile::create(output, gpu, options);
+            self.stats = self.sink("statistics", output, file, StatsFile::path);
+        }
+        if let (Sink::Unclaimed, Some(output)) = (&self.page, &options.report) {
+            let page = Pending::claim(output, gpu, options);
+            self.page = self.sink("the report", output, page, Pending::path);
+        }
+    }
+
+    fn sink<T>(
         &mut self,
+        what: &str,
         output: &Output,
-        record: &Record,
-        lines: Option<&Attribution>,
-    ) -> io::Result<()> {
-        if let Sink::Unclaimed = self.stats {
-            let file = StatsFile::create(output, &self.plan.gpu, &self.plan.options)?;
-            self.note_name(output, file.path());
-            self.stats = Sink::Open(file);
-        }
-        match &mut self.stats {
-            Sink::Open(file) => file.add(record, lines),
-            Sink::Unclaimed | Sink::Closed => Ok(()),
-        }
+        claimed: io::Result<T>,
+        path: fn(&T) -> &Path,
+    ) -> Sink<T> {
+        let claimed = claimed.inspect(|file| self.note_name(output, path(file)));
+        claimed
+            .inspect_err(|error| self.give_up(what, output, error))
+            .map_or(Sink::Closed, Sink::Open)
     }
 
     fn note_name(&mut self, output: &Output, path: &Path) {

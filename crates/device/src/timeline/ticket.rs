@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use parking_lot::Mutex;
-use warplift_stats::Simulated;
+use warplift_stats::{Simulated, demangle};
 
 use super::report::Slot;
 use super::{Issuer, Movement, Submission, Timeline};
@@ -37,6 +37,9 @@ impl Ticket {
         machine: Arc<Machine>,
         parentage: Parentage,
     ) -> Arc<dyn Job> {
+        if parentage == Parentage::Kernel {
+            self.timeline.state.lock().report.expect_launch();
+        }
         Arc::new(TimedJob {
             kernel: launch.kernel.function().name.to_string(),
             shape: [launch.grid, launch.block],
@@ -66,8 +69,10 @@ impl Ticket {
         let plan = &self.timeline.plan;
         let (simulator, writes) = {
             let state = &mut *self.timeline.state.lock();
-            let create =
-                || Arc::new(Simulator::new(&plan.gpu, &plan.options, state.report.open_trace()));
+            let create = || {
+                let trace = state.report.open_trace();
+                Arc::new(Simulator::new(&plan.gpu, &plan.options, trace, plan.voice))
+            };
             let simulator = state.simulators.entry(self.device).or_insert_with(create);
             (simulator.clone(), mem::take(&mut state.ledger.account(self.device).writes))
         };
@@ -119,8 +124,15 @@ impl TimedJob {
     fn report(&self, run: &Run) {
         let Ticket { timeline, device, number, submission } = &*self.ticket;
         let gpu = &timeline.plan.gpu;
-        let Results { counters, simulated_share, lines } =
+        let Results { counters, simulated_share, is_far_from_its_precedent, lines } =
             run.grid.take_results().expect("a grid that finished has results");
+        if is_far_from_its_precedent {
+            (timeline.plan.voice.warn)(&format_args!(
+                "the time of {} may be far off: --fast-timing scaled an earlier launch's, whose \
+                 work turned out to be very different. Time this kernel without --fast-timing.",
+                demangle(&self.kernel),
+            ));
+        }
         let body = counters.cycles.saturating_sub(run.overhead_cycles) as f64 / gpu.clock_rate();
         let ([grid, block], is_child) = (self.shape, self.parentage == Parentage::Kernel);
         let launch = Simulated { grid, block, is_child, simulated_share, counters };

@@ -1,10 +1,10 @@
 //! Shared memory, the caches and DRAM.
 
+use warplift_gpu::timing::SECTOR_BYTES;
+
 use super::Translation;
 use super::cache::Cache;
 use super::config::{Fault, Setting};
-
-const SECTOR_BYTES: f64 = 32.0;
 
 const NO_CACHE: &str = "This cache cannot be turned off";
 
@@ -91,7 +91,7 @@ fn carry_l2(gpu: &mut Translation) -> Result<(), Fault> {
     gpu.put("timing.l2.ways", slice.ways, &[l2], &[]);
     gpu.put("timing.l2.replacement", format!("{:?}", slice.replacement), &[l2], &[]);
     let slowness = clocks.part(':', 0)?.positive()? / clocks.part(':', 2)?.positive()?;
-    let interval = (SECTOR_BYTES / slice.port_bytes).max(1.0) * slowness;
+    let interval = (SECTOR_BYTES as f64 / slice.port_bytes).max(1.0) * slowness;
     for key in ["timing.l2.read_interval", "timing.l2.write_interval"] {
         gpu.put(key, format!("{interval:.3}"), &[l2], &[clocks]);
     }

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use warplift_capture::{
-    Ending, Feature, Launch, Module, Pages, Refusal, Relocation, Request, Survey, Target,
+    Fault, Feature, Launch, Module, Pages, Refusal, Relocation, Request, Survey, Target,
 };
 use warplift_device::{Code, MAPPING_GRANULE_BYTES};
 use warplift_gpu::Gpu;
@@ -168,7 +168,7 @@ impl Target for Hardware {
         Ok(self.driver.write(address, bytes)?)
     }
 
-    fn run(&mut self, launch: &Launch) -> Result<Ending, Refusal> {
+    fn run(&mut self, launch: &Launch) -> Result<Option<Fault>, Refusal> {
         let Loaded { handle, program, variables, relocation } = self.current();
         for (saved, address) in variables {
             self.driver.copy(*address, saved.start, saved.end - saved.start)?;
@@ -180,11 +180,11 @@ impl Target for Hardware {
         self.driver.launch(*handle, kernel, launch, &parameters)?;
         if let Err(fault) = self.driver.synchronize() {
             self.has_faulted = true;
-            return Ok(Ending::Fault(fault.to_string()));
+            return Ok(Some(Fault { kind: None, message: fault.to_string() }));
         }
         for (saved, address) in variables {
             self.driver.copy(saved.start, *address, saved.end - saved.start)?;
         }
-        Ok(Ending::Finished)
+        Ok(None)
     }
 }

@@ -18,6 +18,7 @@ use warplift_timing::{Counters, Detail, Model, Simulation};
 
 use super::machine::Services;
 use super::{KernelFault, Launch, Machine, Progress, Worker, report};
+use crate::Voice;
 use residents::{Residents, Shift};
 use trace::Trace;
 
@@ -27,6 +28,7 @@ const SLICE: u64 = 200_000;
 /// A device's timing model. Only one launch may be in progress on it.
 pub struct Simulator {
     model: Mutex<(Model, Option<Trace>)>,
+    voice: Voice,
     has_cold_caches: bool,
     is_sampled: bool,
     wants_lines: bool,
@@ -36,9 +38,10 @@ pub struct Simulator {
 
 impl Simulator {
     /// The events of its launches are written to `trace`.
-    pub fn new(gpu: &Gpu, options: &TimingOptions, trace: Option<File>) -> Simulator {
+    pub fn new(gpu: &Gpu, options: &TimingOptions, trace: Option<File>, voice: Voice) -> Simulator {
         Simulator {
             model: Mutex::new((Model::new(gpu), trace.map(Trace::new))),
+            voice,
             has_cold_caches: options.has_cold_caches,
             is_sampled: options.is_sampled,
             wants_lines: options.stats.is_some() || options.report.is_some(),
@@ -71,6 +74,8 @@ pub struct TimedGrid {
 pub struct Results {
     pub counters: Counters,
     pub simulated_share: f64,
+    /// Whether it reused the result of a launch that did very different work.
+    pub is_far_from_its_precedent: bool,
     /// Only if statistics are written.
     pub lines: Option<Attribution>,
 }
@@ -104,6 +109,7 @@ impl TimedGrid {
                 state.results = Some(Results {
                     counters,
                     simulated_share: simulation.simulated_share(),
+                    is_far_from_its_precedent: simulation.is_far_from_its_precedent(),
                     lines,
                 });
             }))
@@ -151,10 +157,13 @@ impl TimedGrid {
         let outcome = simulation.advance(model, &mut shift, SLICE).map_err(|Halted| {
             shift.fault.take().unwrap_or_else(|| report::of_launch(launch, FaultKind::Internal))
         });
-        trace.as_mut().map_or(Ok(()), Trace::flush).map_err(|error| KernelFault {
-            kind: FaultKind::Unsupported,
-            message: format!("cannot write the trace: {error}"),
-        })?;
+        if let Some(trace) = trace.as_mut().filter(|_| !matches!(outcome, Ok(None))) {
+            trace.end(outcome.is_err());
+        }
+        if let Some(Err(error)) = trace.as_mut().map(Trace::flush) {
+            *trace = None;
+            (self.simulator.voice.fail)(&format_args!("cannot write the trace: {error}"));
+        }
         outcome
     }
 

@@ -61,6 +61,11 @@ impl Trace {
         }));
     }
 
+    /// Without this line, a launch's events were cut short.
+    pub fn end(&mut self, has_faulted: bool) {
+        self.write(&json!({"event": "end", "has_faulted": has_faulted}));
+    }
+
     pub fn tee<'a>(
         &'a mut self,
         sink: &'a mut dyn Sink,
