@@ -4,8 +4,9 @@ use std::ops::{BitAnd, BitXor};
 
 pub(crate) use warplift_math::WARP_SIZE;
 
-/// The lanes that vector code handles at once: few enough for temporaries to fit in 16 registers.
+/// The lanes that vector code handles at once: a word each fills an AVX2 register.
 pub(crate) const SLICE: usize = 8;
+pub(crate) const SLICES: usize = WARP_SIZE / SLICE;
 
 /// The mask of a whole warp.
 pub(crate) const FULL: u32 = u32::MAX;

@@ -10,7 +10,7 @@ use super::assumed::assumed_result;
 use super::shape::GROUPS;
 use super::{Affine, Bits, Pattern, Shape, Version};
 use crate::flat::{Action, Width};
-use crate::lanes::{SLICE, WARP_SIZE};
+use crate::lanes::WARP_SIZE;
 
 /// A 32-bit value spread wider than this would too often fail the guard on its widening.
 const MAX_WIDENED_SPREAD: u64 = 1 << 24;
@@ -57,19 +57,17 @@ pub(crate) fn widened_sources(op: &Compute) -> Option<(usize, Type)> {
     }
 }
 
-/// Whether an access can be plain loads or stores at fixed distances from each slice's pointer.
+/// Whether an access can be plain loads or stores at fixed distances from each group's pointer.
 ///
 /// `lane_stride` is how far apart the lanes' copies of the state space are.
 pub(crate) fn fits_inline(access: &Access, address: &Shape, lane_stride: u64) -> bool {
     const MAX_DISTANCE: u64 = 1 << 28;
     let Some(Affine { pattern, .. }) = address.affine() else { return false };
-    let within_slice = |lane: usize| pattern.offsets[lane] - pattern.offsets[lane - lane % SLICE];
     let is_aligned = |offset: i64| offset % i64::from(access.bytes()) == 0;
     pattern.spread() < MAX_DISTANCE
         && access.offset.unsigned_abs() < MAX_DISTANCE
         && is_aligned(lane_stride.cast_signed())
         && pattern.offsets.iter().all(|&offset| is_aligned(offset))
-        && (SLICE..WARP_SIZE).all(|lane| within_slice(lane) == within_slice(lane % SLICE))
 }
 
 pub(super) fn is_word(ty: Type) -> bool {

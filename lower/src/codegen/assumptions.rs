@@ -68,7 +68,7 @@ impl BlockEmitter<'_, '_> {
 
     /// A scalar, out of any floating-point register.
     pub(super) fn integer(&mut self, id: ValueId, lane: usize) -> Value {
-        let scalar = Lanes::scalar(self.scalar(id, lane));
-        self.emitter(false).int(scalar).parts()[0]
+        let scalar = Lanes::Scalar(self.scalar(id, lane));
+        self.emitter().int(scalar)
     }
 }

@@ -4,7 +4,7 @@ use cranelift_codegen::ir::{self, InstBuilder, Value, types};
 use smallvec::{SmallVec, smallvec};
 use warplift_ir::BlockId;
 
-use super::emit::{Emitter, scalar_type};
+use super::emit::{Emitter, Scalars, scalar_type};
 use super::function::{Function, Mask};
 use super::guards::Pointers;
 use super::indexed::Indexed;
@@ -74,8 +74,8 @@ pub(super) fn leaders(shape: &Shape) -> impl Iterator<Item = usize> + use<> {
 }
 
 impl<'f> BlockEmitter<'_, 'f> {
-    pub fn emitter(&mut self, is_vector: bool) -> Emitter<'_, 'f> {
-        Emitter { b: &mut self.f.b, is_vector }
+    pub fn emitter(&mut self) -> Scalars<'_, 'f> {
+        Scalars(&mut self.f.b)
     }
 
     /// Hands the block to more general code if `condition` is not zero.
@@ -86,10 +86,18 @@ impl<'f> BlockEmitter<'_, 'f> {
     }
 
     pub fn allocate(&mut self, bytes: u32) -> Place {
-        let offset = self.scratch_used.next_multiple_of(bytes.clamp(8, 64));
+        let offset = self.scratch_used.next_multiple_of(bytes.next_power_of_two().clamp(8, 64));
         self.scratch_used = offset + bytes;
         assert!(self.scratch_used <= Scratch::BYTES, "blocks are cut to fit the scratch memory");
         Place::Scratch(offset)
+    }
+
+    /// Memory for one step, which the next may use again.
+    pub fn borrow(&mut self, bytes: u32) -> Place {
+        let used = self.scratch_used;
+        let place = self.allocate(bytes);
+        self.scratch_used = used;
+        place
     }
 
     /// A predicate's mask, or an affine value in the first lane of a slice.
@@ -101,8 +109,7 @@ impl<'f> BlockEmitter<'_, 'f> {
             .affine()
             .map_or((WARP_SIZE, 0), |affine| (affine.pattern.group, affine.pattern.offsets[lane]));
         if let Some(base) = shape.affine().and_then(|affine| affine.bits.as_constant()) {
-            return self.emitter(false).constant(*width, base.wrapping_add_signed(offset)).parts()
-                [0];
+            return self.emitter().constant(*width, base.wrapping_add_signed(offset)).scalar();
         }
         if self.scalars[id].is_empty() {
             let place = self.places[id].expect("a value is computed before it is read");
@@ -178,7 +185,7 @@ impl<'f> BlockEmitter<'_, 'f> {
         }
     }
 
-    /// 128-bit code has no masked store, so a helper does one that cannot blend.
+    /// A helper does a store that has idle lanes and cannot blend.
     fn masked_store(&mut self, op: &Op<'_>, mask: Value) {
         let callout = self.callout(op);
         let (partial, after) = (self.f.b.create_block(), self.f.b.create_block());

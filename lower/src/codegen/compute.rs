@@ -12,7 +12,6 @@ use crate::flat::Width;
 pub(super) struct Arg {
     pub lanes: Lanes,
     pub constant: Option<u64>,
-    pub is_uniform: bool,
     /// Whether it is an `f32` that cannot be subnormal.
     pub is_flushed: bool,
 }
@@ -31,7 +30,7 @@ pub(crate) fn is_inline(op: &Compute) -> bool {
 
 /// Lowers an instruction that [`is_inline`] and has `dests` destinations.
 pub(super) fn lower(
-    e: &mut Emitter<'_, '_>,
+    e: &mut dyn Emitter,
     op: Compute,
     args: &[Arg],
     dests: usize,
@@ -61,7 +60,7 @@ pub(super) fn lower(
     }]
 }
 
-fn pack(e: &mut Emitter<'_, '_>, bits: u32, parts: &[Arg]) -> Lanes {
+fn pack(e: &mut dyn Emitter, bits: u32, parts: &[Arg]) -> Lanes {
     if let [only] = parts {
         return only.lanes;
     }
@@ -74,7 +73,7 @@ fn pack(e: &mut Emitter<'_, '_>, bits: u32, parts: &[Arg]) -> Lanes {
     e.bor(low, high)
 }
 
-fn unpack(e: &mut Emitter<'_, '_>, bits: u32, whole: Lanes, count: usize) -> SmallVec<[Lanes; 4]> {
+fn unpack(e: &mut dyn Emitter, bits: u32, whole: Lanes, count: usize) -> SmallVec<[Lanes; 4]> {
     if count == 1 {
         return smallvec![whole];
     }

@@ -12,7 +12,7 @@ use warplift_ir::{Barrier, BarrierKind, BlockId, Reg};
 
 use super::Draft;
 use super::block;
-use super::emit::Emitter;
+use super::emit::Scalars;
 use super::function::{ACTIVE, CHECKED, Function, Mask, compile};
 use super::native::{CompileError, Exit, Resume};
 use super::plan::{Addressing, Kept, Plan};
@@ -279,7 +279,7 @@ impl<'f> Control<'_, 'f> {
             }
             _ => {
                 let taken_edge = self.f.b.create_block();
-                let any = Emitter { b: &mut self.f.b, is_vector: false }.truth(holds);
+                let any = Scalars(&mut self.f.b).truth(holds);
                 self.f.branch_off(any, taken_edge);
                 self.follow(id, otherwise, mask);
                 self.f.b.switch_to_block(taken_edge);

@@ -1,7 +1,6 @@
 //! Arithmetic and conversions in `f32` and `f64` that round as the host does by default.
 
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
-use cranelift_codegen::ir::{InstBuilder, types};
 use warplift_ir::{
     Clamp, Comparison, Conversion, Extremum, FloatMode, FloatOp, Relation, Rounding, Type,
 };
@@ -26,7 +25,7 @@ pub(super) fn is_inline(op: FloatOp, mode: FloatMode) -> bool {
     }
 }
 
-pub(super) fn lower(e: &mut Emitter<'_, '_>, op: FloatOp, mode: FloatMode, args: &[Arg]) -> Lanes {
+pub(super) fn lower(e: &mut dyn Emitter, op: FloatOp, mode: FloatMode, args: &[Arg]) -> Lanes {
     if mode.flushes {
         return flush::around(e, op, args, |e, operands| {
             plain(e, op, mode, |index| operands[index])
@@ -35,12 +34,7 @@ pub(super) fn lower(e: &mut Emitter<'_, '_>, op: FloatOp, mode: FloatMode, args:
     plain(e, op, mode, |index| args[index].lanes)
 }
 
-fn plain(
-    e: &mut Emitter<'_, '_>,
-    op: FloatOp,
-    mode: FloatMode,
-    arg: impl Fn(usize) -> Lanes,
-) -> Lanes {
+fn plain(e: &mut dyn Emitter, op: FloatOp, mode: FloatMode, arg: impl Fn(usize) -> Lanes) -> Lanes {
     let sign = 1 << (mode.ty.bits() - 1);
     match op {
         FloatOp::Add => e.fadd(arg(0), arg(1)),
@@ -63,7 +57,6 @@ fn plain(
             let one = constant(e, mode.ty, 1.0);
             e.fdiv(one, divisor)
         }
-        // Cranelift builds its own sign masks with several instructions each time.
         FloatOp::Neg => e.xor_constant(arg(0), sign),
         FloatOp::Abs => e.and_constant(arg(0), !sign),
         FloatOp::CopySign => {
@@ -77,13 +70,13 @@ fn plain(
     }
 }
 
-fn constant(e: &mut Emitter<'_, '_>, ty: Type, value: f64) -> Lanes {
+fn constant(e: &mut dyn Emitter, ty: Type, value: f64) -> Lanes {
     let bits = if ty == Type::F64 { value.to_bits() } else { (value as f32).to_bits().into() };
     e.constant(Width::of(ty), bits)
 }
 
-/// PTX ignores one NaN and puts -0 below +0, while Cranelift's `fmin` and `fmax` give the NaN.
-fn extremum(e: &mut Emitter<'_, '_>, is_min: bool, x: Lanes, y: Lanes) -> Lanes {
+/// PTX ignores one NaN and puts -0 below +0, unlike the host's instructions.
+fn extremum(e: &mut dyn Emitter, is_min: bool, x: Lanes, y: Lanes) -> Lanes {
     let x_is_better = e.fcmp(if is_min { FloatCC::LessThan } else { FloatCC::GreaterThan }, x, y);
     let y_is_nan = e.fcmp(FloatCC::Unordered, y, y);
     let takes_x = e.bor(x_is_better, y_is_nan);
@@ -93,7 +86,7 @@ fn extremum(e: &mut Emitter<'_, '_>, is_min: bool, x: Lanes, y: Lanes) -> Lanes 
     e.select(are_equal, tie, chosen)
 }
 
-pub(super) fn compare(e: &mut Emitter<'_, '_>, c: Comparison, x: Lanes, y: Lanes) -> Lanes {
+pub(super) fn compare(e: &mut dyn Emitter, c: Comparison, x: Lanes, y: Lanes) -> Lanes {
     let [x, y] = [x, y].map(|value| if c.flushes { flush_to_zero(e, value) } else { value });
     let condition = match c.relation {
         Relation::Eq => FloatCC::Equal,
@@ -108,19 +101,14 @@ pub(super) fn compare(e: &mut Emitter<'_, '_>, c: Comparison, x: Lanes, y: Lanes
         Relation::Geu => FloatCC::UnorderedOrGreaterThanOrEqual,
         Relation::Num => FloatCC::Ordered,
         Relation::Nan => FloatCC::Unordered,
-        // Cranelift has no vector form of these two.
-        Relation::Ne | Relation::Equ => {
-            let (less, greater) =
-                (e.fcmp(FloatCC::LessThan, x, y), e.fcmp(FloatCC::GreaterThan, x, y));
-            let differ = e.bor(less, greater);
-            return if c.relation == Relation::Ne { differ } else { e.bnot(differ) };
-        }
+        Relation::Ne => FloatCC::OrderedNotEqual,
+        Relation::Equ => FloatCC::UnorderedOrEqual,
     };
     e.fcmp(condition, x, y)
 }
 
 /// Makes a subnormal `f32` zero, for a comparison, to which the zero's sign means nothing.
-fn flush_to_zero(e: &mut Emitter<'_, '_>, x: Lanes) -> Lanes {
+fn flush_to_zero(e: &mut dyn Emitter, x: Lanes) -> Lanes {
     let (exponent, zero) = (e.and_constant(x, f32::INFINITY.to_bits().into()), e.like(x, 0));
     let is_normal = e.icmp(IntCC::SignedGreaterThan, exponent, zero);
     e.band(x, is_normal)
@@ -143,9 +131,8 @@ pub(super) fn converts(c: Conversion) -> bool {
     }
 }
 
-pub(super) fn convert(e: &mut Emitter<'_, '_>, c: Conversion, arg: Arg) -> Lanes {
+pub(super) fn convert(e: &mut dyn Emitter, c: Conversion, arg: Arg) -> Lanes {
     let x = if c.flushes && c.from == Type::F32 { flush::operand(e, arg) } else { arg.lanes };
-    let single = e.float_type(Width::Narrow);
     match (c.to, c.from) {
         (Type::F32, Type::F32) if c.clamp == Clamp::Saturate => {
             let (zero, one) = (constant(e, c.to, 0.0), constant(e, c.to, 1.0));
@@ -153,63 +140,23 @@ pub(super) fn convert(e: &mut Emitter<'_, '_>, c: Conversion, arg: Arg) -> Lanes
             let positive = e.band(x, is_positive);
             e.smin(positive, one)
         }
-        (to, from) if to == from => round(e, c.rounding, x),
+        (to, from) if to == from => e.round(c.rounding, x),
         (Type::S32 | Type::U32, _) => {
-            let whole =
-                if c.rounding == Rounding::Zero { e.float(x) } else { round(e, c.rounding, x) };
-            e.zip([whole], |b, [x]| match c.to {
-                Type::S32 => b.ins().fcvt_to_sint_sat(single.as_int(), x),
-                _ => b.ins().fcvt_to_uint_sat(single.as_int(), x),
-            })
+            let whole = if c.rounding == Rounding::Zero { x } else { e.round(c.rounding, x) };
+            e.word_from_single(whole, c.to.is_signed())
         }
         (Type::F32, from) if from.is_integer() => {
             let x = integer::extend(e, x, from);
-            let x = e.int(x);
-            e.zip([x], |b, [x]| match from {
-                Type::U32 => b.ins().fcvt_from_uint(single, x),
-                _ => b.ins().fcvt_from_sint(single, x),
-            })
+            e.single_from_word(x, from != Type::U32)
         }
-        (Type::F32, _) => demote(e, x),
-        (_, Type::F32) => promote(e, x),
+        (Type::F32, _) => e.single_from_double(x),
+        (_, Type::F32) => e.double_from_single(x),
         _ => double_from_word(e, x, c.from.is_signed()),
     }
 }
 
-fn round(e: &mut Emitter<'_, '_>, rounding: Rounding, x: Lanes) -> Lanes {
-    match rounding {
-        Rounding::Nearest => e.nearest(x),
-        Rounding::Zero => e.trunc(x),
-        Rounding::Down => e.floor(x),
-        Rounding::Up => e.ceil(x),
-        Rounding::NearestAway => unreachable!("only tf32 rounds ties away"),
-    }
-}
-
-fn promote(e: &mut Emitter<'_, '_>, x: Lanes) -> Lanes {
-    let x = e.float(x);
-    if !e.is_vector {
-        return e.zip([x], |b, [x]| b.ins().fpromote(types::F64, x));
-    }
-    Lanes::from_fn(4, |part| {
-        let whole = x.parts()[part / 2];
-        let half = if part % 2 == 0 { whole } else { e.pick(whole, whole, [2, 3, 2, 3]) };
-        let half = e.cast(half, types::F32X4);
-        e.b.ins().fvpromote_low(half)
-    })
-}
-
-fn demote(e: &mut Emitter<'_, '_>, x: Lanes) -> Lanes {
-    let x = e.float(x);
-    if !e.is_vector {
-        return e.zip([x], |b, [x]| b.ins().fdemote(types::F32, x));
-    }
-    let halves = e.zip([x], |b, [x]| b.ins().fvdemote(x));
-    e.pick_pairs(halves, [0, 1, 4, 5])
-}
-
 /// Converts a 32-bit integer exactly, by writing it under the exponent of 2^52.
-pub(super) fn double_from_word(e: &mut Emitter<'_, '_>, x: Lanes, is_signed: bool) -> Lanes {
+pub(super) fn double_from_word(e: &mut dyn Emitter, x: Lanes, is_signed: bool) -> Lanes {
     let bias: u32 = if is_signed { 1 << 31 } else { 0 };
     let biased = if is_signed { e.xor_constant(x, bias.into()) } else { x };
     let exponent = e.constant(Width::Narrow, TWO_TO_52.to_bits() >> 32);
@@ -219,7 +166,7 @@ pub(super) fn double_from_word(e: &mut Emitter<'_, '_>, x: Lanes, is_signed: boo
 }
 
 /// The low 32 bits of a whole number of magnitude below 2^51.
-pub(super) fn word_from_whole_double(e: &mut Emitter<'_, '_>, x: Lanes) -> Lanes {
+pub(super) fn word_from_whole_double(e: &mut dyn Emitter, x: Lanes) -> Lanes {
     let zero = constant(e, Type::F64, 1.5 * TWO_TO_52);
     let shifted = e.fadd(x, zero);
     e.low(shifted)

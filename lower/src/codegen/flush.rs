@@ -14,7 +14,7 @@ pub(super) fn gives_flushed(op: &Compute) -> bool {
     matches!(op, Compute::Float(_, mode) if mode.flushes && mode.ty == Type::F32)
 }
 
-pub(super) fn operand(e: &mut Emitter<'_, '_>, arg: Arg) -> Lanes {
+pub(super) fn operand(e: &mut dyn Emitter, arg: Arg) -> Lanes {
     let is_harmless = |bits| !f32::from_bits(bits as u32).is_subnormal();
     if arg.is_flushed || arg.constant.is_some_and(is_harmless) {
         return arg.lanes;
@@ -24,10 +24,10 @@ pub(super) fn operand(e: &mut Emitter<'_, '_>, arg: Arg) -> Lanes {
 
 /// Does `op`, whose arithmetic without `.ftz` is `plain`.
 pub(super) fn around(
-    e: &mut Emitter<'_, '_>,
+    e: &mut dyn Emitter,
     op: FloatOp,
     args: &[Arg],
-    plain: impl Fn(&mut Emitter<'_, '_>, &[Lanes]) -> Lanes,
+    plain: impl Fn(&mut dyn Emitter, &[Lanes]) -> Lanes,
 ) -> Lanes {
     let mut operands: Vec<Lanes> = args.iter().map(|&arg| operand(e, arg)).collect();
     let result = plain(e, &operands);
@@ -49,7 +49,7 @@ pub(super) fn around(
 }
 
 /// `value`, or just its sign where the magnitude of `witness` has smaller bits than `limit`.
-fn unless_below(e: &mut Emitter<'_, '_>, value: Lanes, witness: Lanes, limit: u32) -> Lanes {
+fn unless_below(e: &mut dyn Emitter, value: Lanes, witness: Lanes, limit: u32) -> Lanes {
     let (magnitude, largest) = (e.and_constant(witness, !SIGN), e.like(value, (limit - 1).into()));
     let (is_large, sign) =
         (e.icmp(IntCC::SignedGreaterThan, magnitude, largest), e.like(value, SIGN));

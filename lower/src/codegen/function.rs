@@ -8,6 +8,7 @@ use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 
 use super::Draft;
 use super::native::{self, CompileError, Exit};
+use super::vector::Routine;
 use crate::PAGE_BYTES;
 use crate::flat::Flat;
 use crate::frame::{FrameLayout, Header, Place};
@@ -42,6 +43,7 @@ pub(super) struct Function<'a> {
     /// For a routine that takes an address and keeps every register.
     pub gentle_signature: ir::SigRef,
     referenced: Vec<Box<dyn Any + Send + Sync>>,
+    routines: Vec<Routine>,
     /// Blocks that return, to be filled in at the end.
     exits: Vec<(ir::Block, Exit, Mask)>,
     /// The one block that does return, which takes the exit.
@@ -84,6 +86,7 @@ pub(super) fn compile(
         helper_signature,
         gentle_signature,
         referenced,
+        routines: Vec::new(),
         exits,
         epilogue,
     };
@@ -94,14 +97,14 @@ pub(super) fn compile(
     }
     f.b.switch_to_block(epilogue);
     let first_thread = f.load(types::I32, FIRST_THREAD);
-    let Function { mut b, referenced, .. } = f;
+    let Function { mut b, referenced, routines, .. } = f;
     let first_thread = b.ins().uextend(types::I64, first_thread);
     let first_thread = b.ins().ishl_imm_u(first_thread, 32);
     let result = b.ins().bor(first_thread, exit);
     b.ins().return_(&[result]);
     b.seal_all_blocks();
     b.finalize(isa.frontend_config());
-    Ok(Draft { function, referenced })
+    Ok(Draft { function, routines, referenced })
 }
 
 impl Function<'_> {
@@ -173,6 +176,21 @@ impl Function<'_> {
         let args = [data, self.context, self.mask_value(mask), self.frame];
         let call = self.b.ins().call_indirect(self.helper_signature, entry, &args);
         self.b.inst_results(call)[0]
+    }
+
+    /// Calls a routine, whose name is its place among the function's.
+    pub fn call_routine(&mut self, routine: Routine, pointers: &[Value]) {
+        let args = [&[self.frame, self.scratch], pointers].concat();
+        let mut signature = Signature::new(CallConv::SystemV);
+        signature.params.resize(args.len(), AbiParam::new(types::I64));
+        let signature = self.b.import_signature(signature);
+        let name = ir::UserExternalName::new(0, self.routines.len() as u32);
+        let name = ir::ExternalName::user(self.b.func.declare_imported_user_function(name));
+        // The two may be mapped further apart than a relative call reaches.
+        let callee = ir::ExtFuncData { name, signature, colocated: false, patchable: false };
+        let callee = self.b.import_function(callee);
+        self.b.ins().call(callee, &args);
+        self.routines.push(routine);
     }
 
     /// Returns from the function.

@@ -1,4 +1,4 @@
-//! Conversions between `f32` and the two half precisions. Cranelift has no vector forms of them.
+//! Conversions between `f32` and the two half precisions.
 
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use warplift_ir::{Clamp, Conversion, Rounding, Type};
@@ -21,17 +21,19 @@ pub(super) fn converts(c: Conversion) -> bool {
     is_plain && has_types && c.rounding == Rounding::Nearest
 }
 
-pub(super) fn convert(e: &mut Emitter<'_, '_>, c: Conversion, args: &[Arg]) -> Lanes {
+pub(super) fn convert(e: &mut dyn Emitter, c: Conversion, args: &[Arg]) -> Lanes {
     let round = match (c.to, c.from) {
-        (_, Type::F16) => return widen(e, args[0].lanes),
+        (_, Type::F16) => {
+            let single = e.single_from_half(args[0].lanes);
+            return with_nan_as(e, 0x7fff_ffff, single, single);
+        }
         (_, Type::BF16) => return e.shift_by(Direction::Left, args[0].lanes, 16),
-        (Type::F16 | Type::F16x2, _) => round_to_f16,
+        (Type::F16 | Type::F16x2, _) => |e: &mut dyn Emitter, x| e.half_from_single(x),
         _ => round_to_bf16,
     };
-    let narrow = |e: &mut Emitter<'_, '_>, x| {
-        let (is_nan, nan) = (e.fcmp(FloatCC::Unordered, x, x), e.like(x, 0x7fff));
+    let narrow = |e: &mut dyn Emitter, x| {
         let rounded = round(e, x);
-        e.select(is_nan, nan, rounded)
+        with_nan_as(e, 0x7fff, x, rounded)
     };
     let first = narrow(e, args[0].lanes);
     args.get(1).map_or(first, |second| {
@@ -40,12 +42,19 @@ pub(super) fn convert(e: &mut Emitter<'_, '_>, c: Conversion, args: &[Arg]) -> L
     })
 }
 
-fn add_constant(e: &mut Emitter<'_, '_>, x: Lanes, addend: u64) -> Lanes {
+/// `result`, or the GPU's one NaN where `single` is a NaN.
+fn with_nan_as(e: &mut dyn Emitter, nan: u64, single: Lanes, result: Lanes) -> Lanes {
+    let (is_nan, nan) = (e.fcmp(FloatCC::Unordered, single, single), e.like(result, nan));
+    e.select(is_nan, nan, result)
+}
+
+fn add_constant(e: &mut dyn Emitter, x: Lanes, addend: u64) -> Lanes {
     let addend = e.like(x, addend);
     e.iadd(x, addend)
 }
 
-fn widen(e: &mut Emitter<'_, '_>, x: Lanes) -> Lanes {
+/// Cranelift has no conversions of `f16`.
+pub(super) fn widen_by_hand(e: &mut dyn Emitter, x: Lanes) -> Lanes {
     let raised = e.shift_by(Direction::Left, x, 16);
     let (sign, magnitude) = (e.and_constant(raised, 1 << 31), e.and_constant(x, 0x7fff));
     let aligned = e.shift_by(Direction::Left, magnitude, DROPPED_BITS);
@@ -57,18 +66,16 @@ fn widen(e: &mut Emitter<'_, '_>, x: Lanes) -> Lanes {
     let subnormal = e.fadd(normal, excess);
     let finite = e.smin(normal, subnormal);
 
-    let infinity = e.like(x, 0x7c00);
-    let is_infinite = e.icmp(IntCC::Equal, magnitude, infinity);
-    let exponent = e.and_constant(is_infinite, EXPONENT);
+    let largest = e.like(x, 0x7bff);
+    let is_special = e.icmp(IntCC::SignedGreaterThan, magnitude, largest);
+    let exponent = e.and_constant(is_special, EXPONENT);
     let unsigned = e.bor(finite, exponent);
-    let (number, nan) = (e.bor(unsigned, sign), e.like(x, 0x7fff_ffff));
-    let is_nan = e.icmp(IntCC::SignedGreaterThan, magnitude, infinity);
-    e.select(is_nan, nan, number)
+    e.bor(unsigned, sign)
 }
 
 /// Adding 2^13 times the leading bit rounds the significand, and leaves it in the sum's low bits.
 /// Its leading one, and any carry, then add to the exponent.
-fn round_to_f16(e: &mut Emitter<'_, '_>, x: Lanes) -> Lanes {
+pub(super) fn round_by_hand(e: &mut dyn Emitter, x: Lanes) -> Lanes {
     let (magnitude, overflow) = (e.and_constant(x, 0x7fff_ffff), e.like(x, OVERFLOW));
     let magnitude = e.smin(magnitude, overflow);
     let (leading, smallest) = (e.and_constant(magnitude, EXPONENT), e.like(x, SMALLEST_NORMAL));
@@ -82,7 +89,7 @@ fn round_to_f16(e: &mut Emitter<'_, '_>, x: Lanes) -> Lanes {
     e.bor(unsigned, sign)
 }
 
-fn round_to_bf16(e: &mut Emitter<'_, '_>, x: Lanes) -> Lanes {
+fn round_to_bf16(e: &mut dyn Emitter, x: Lanes) -> Lanes {
     let high = e.shift_by(Direction::Right, x, 16);
     let (is_odd, nearly_half_more) = (e.and_constant(high, 1), add_constant(e, x, 0x7fff));
     let rounded = e.iadd(nearly_half_more, is_odd);

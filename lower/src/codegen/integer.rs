@@ -4,7 +4,7 @@
 //! where its sign matters, and a result is truncated.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use warplift_ir::{Clamp, Comparison, Conversion, IntOp, ProductPart, Relation, Type};
+use warplift_ir::{Clamp, Comparison, Conversion, IntOp, ProductPart, Relation, Rounding, Type};
 
 use super::compute::Arg;
 use super::emit::{Direction, Emitter, Lanes};
@@ -26,7 +26,7 @@ pub(super) fn converts(c: Conversion) -> bool {
     c.from.is_integer() && c.to.is_integer() && c.clamp == Clamp::None
 }
 
-pub(super) fn lower(e: &mut Emitter<'_, '_>, op: IntOp, ty: Type, args: &[Arg]) -> Lanes {
+pub(super) fn lower(e: &mut dyn Emitter, op: IntOp, ty: Type, args: &[Arg]) -> Lanes {
     let arg = |index: usize| args[index].lanes;
     let mut signed = |index: usize| extend(e, arg(index), ty);
     let result = match op {
@@ -78,17 +78,17 @@ pub(super) fn lower(e: &mut Emitter<'_, '_>, op: IntOp, ty: Type, args: &[Arg]) 
 }
 
 /// Fills 32 bits with a narrower value's sign.
-pub(super) fn extend(e: &mut Emitter<'_, '_>, x: Lanes, ty: Type) -> Lanes {
+pub(super) fn extend(e: &mut dyn Emitter, x: Lanes, ty: Type) -> Lanes {
     let spare = if ty.is_signed() { 32u32.saturating_sub(ty.bits()) } else { 0 };
     let raised = e.shift_by(Direction::Left, x, spare);
     e.shift_by(Direction::RightSigned, raised, spare)
 }
 
-fn truncate(e: &mut Emitter<'_, '_>, x: Lanes, ty: Type) -> Lanes {
+fn truncate(e: &mut dyn Emitter, x: Lanes, ty: Type) -> Lanes {
     if matches!(ty.bits(), 8 | 16) { e.and_constant(x, ty.mask()) } else { x }
 }
 
-pub(super) fn convert(e: &mut Emitter<'_, '_>, from: Type, to: Type, x: Lanes) -> Lanes {
+pub(super) fn convert(e: &mut dyn Emitter, from: Type, to: Type, x: Lanes) -> Lanes {
     let x = extend(e, x, from);
     let x = match (Width::of(from), Width::of(to)) {
         (Width::Narrow, Width::Wide) => e.widen(x, from.is_signed()),
@@ -98,7 +98,7 @@ pub(super) fn convert(e: &mut Emitter<'_, '_>, from: Type, to: Type, x: Lanes) -
     truncate(e, x, to)
 }
 
-pub(super) fn compare(e: &mut Emitter<'_, '_>, c: Comparison, x: Lanes, y: Lanes) -> Lanes {
+pub(super) fn compare(e: &mut dyn Emitter, c: Comparison, x: Lanes, y: Lanes) -> Lanes {
     let signed = match c.relation {
         Relation::Eq => return e.icmp(IntCC::Equal, x, y),
         Relation::Ne => return e.icmp(IntCC::NotEqual, x, y),
@@ -112,12 +112,7 @@ pub(super) fn compare(e: &mut Emitter<'_, '_>, c: Comparison, x: Lanes, y: Lanes
     e.icmp(if c.ty.is_signed() { signed } else { signed.unsigned() }, x, y)
 }
 
-pub(super) fn add_with_carry(
-    e: &mut Emitter<'_, '_>,
-    x: Lanes,
-    y: Lanes,
-    carry: Lanes,
-) -> [Lanes; 2] {
+pub(super) fn add_with_carry(e: &mut dyn Emitter, x: Lanes, y: Lanes, carry: Lanes) -> [Lanes; 2] {
     let minus_carry = if e.width(x) == Width::Wide { e.widen(carry, true) } else { carry };
     let partial = e.iadd(x, y);
     let sum = e.isub(partial, minus_carry);
@@ -126,23 +121,27 @@ pub(super) fn add_with_carry(
     [sum, e.bor(first, second)]
 }
 
-fn multiply(e: &mut Emitter<'_, '_>, part: ProductPart, ty: Type, x: Arg, y: Arg) -> Lanes {
-    let factor = |e: &mut Emitter<'_, '_>, arg: Arg| match (part, ty.doubled()) {
+fn multiply(e: &mut dyn Emitter, part: ProductPart, ty: Type, x: Arg, y: Arg) -> Lanes {
+    let power = y.constant.map(|bits| ty.extend(bits)).filter(|bits| bits.is_power_of_two());
+    match (part, ty.bits(), power) {
+        (ProductPart::High, 32, _) => return e.high_product(x.lanes, y.lanes, ty.is_signed()),
+        (ProductPart::Wide, 32, None) => return e.wide_product(x.lanes, y.lanes, ty.is_signed()),
+        _ => {}
+    }
+    let factor = |e: &mut dyn Emitter, arg: Arg| match (part, ty.doubled()) {
         (ProductPart::High | ProductPart::Wide, Some(wide)) => convert(e, ty, wide, arg.lanes),
         _ => arg.lanes,
     };
     let first = factor(e, x);
-    let product = match y.constant.map(|bits| ty.extend(bits)).filter(|bits| bits.is_power_of_two())
-    {
+    let product = match power {
         Some(power) => e.shift_by(Direction::Left, first, power.ilog2()),
         None => {
             let second = factor(e, y);
             e.imul(first, second)
         }
     };
-    match (part, ty.bits()) {
-        (ProductPart::High, 32) => e.high(product),
-        (ProductPart::High, bits) => e.shift_by(Direction::Right, product, bits),
+    match part {
+        ProductPart::High => e.shift_by(Direction::Right, product, ty.bits()),
         _ => product,
     }
 }
@@ -150,10 +149,10 @@ fn multiply(e: &mut Emitter<'_, '_>, part: ProductPart, ty: Type, x: Arg, y: Arg
 /// Divides through `f64`, which is exact for 32 bits, has a vector form and never traps.
 ///
 /// Division by zero gives all ones, as on hardware.
-fn divide(e: &mut Emitter<'_, '_>, op: IntOp, ty: Type, x: Lanes, y: Lanes) -> Lanes {
+fn divide(e: &mut dyn Emitter, op: IntOp, ty: Type, x: Lanes, y: Lanes) -> Lanes {
     let [dividend, divisor] = [x, y].map(|value| float::double_from_word(e, value, ty.is_signed()));
     let exact = e.fdiv(dividend, divisor);
-    let whole = e.trunc(exact);
+    let whole = e.round(Rounding::Zero, exact);
     let mut result = float::word_from_whole_double(e, whole);
     if op == IntOp::Rem {
         let multiple = e.imul(result, y);
@@ -165,7 +164,7 @@ fn divide(e: &mut Emitter<'_, '_>, op: IntOp, ty: Type, x: Lanes, y: Lanes) -> L
 }
 
 /// `lop3`: splits the table on its first variable until it is constant.
-fn lookup(e: &mut Emitter<'_, '_>, table: u32, variables: &[Arg]) -> Lanes {
+fn lookup(e: &mut dyn Emitter, table: u32, variables: &[Arg]) -> Lanes {
     let Some((variable, rest)) = variables.split_first() else {
         return e.constant(Width::Narrow, 0u64.wrapping_sub(table.into()));
     };
@@ -187,39 +186,18 @@ fn lookup(e: &mut Emitter<'_, '_>, table: u32, variables: &[Arg]) -> Lanes {
     e.bxor(when_clear, flips)
 }
 
-/// PTX clamps a shift's amount to the width, while Cranelift takes it modulo the width.
-fn shift(e: &mut Emitter<'_, '_>, direction: Direction, x: Lanes, amount: Arg) -> Lanes {
+fn shift(e: &mut dyn Emitter, direction: Direction, x: Lanes, amount: Arg) -> Lanes {
     let top_bit = u64::from(e.width(x).ty().bits() - 1);
     match amount.constant {
         Some(amount) if amount <= top_bit || direction == Direction::RightSigned => {
-            return e.shift_by(direction, x, amount.min(top_bit) as u32);
+            e.shift_by(direction, x, amount.min(top_bit) as u32)
         }
-        Some(_) => return e.like(x, 0),
-        None => {}
-    }
-    let limit = e.constant(Width::Narrow, top_bit);
-    let clamped = e.umin(amount.lanes, limit);
-    let shifted = shift_in_range(e, direction, x, Arg { lanes: clamped, ..amount });
-    if direction == Direction::RightSigned {
-        return shifted;
-    }
-    let (in_range, zero) = (e.icmp(IntCC::Equal, clamped, amount.lanes), e.like(x, 0));
-    e.select(in_range, shifted, zero)
-}
-
-fn shift_in_range(e: &mut Emitter<'_, '_>, direction: Direction, x: Lanes, amount: Arg) -> Lanes {
-    let by_first_lane = |e: &mut Emitter<'_, '_>, [x, amount]: [Lanes; 2]| {
-        let amount = e.lane(amount, 0);
-        e.shift(direction, x, amount)
-    };
-    if amount.is_uniform || !e.is_vector {
-        by_first_lane(e, [x, amount.lanes])
-    } else {
-        e.scalarized([x, amount.lanes], by_first_lane)
+        Some(_) => e.like(x, 0),
+        None => e.shift(direction, x, amount.lanes),
     }
 }
 
-fn funnel(e: &mut Emitter<'_, '_>, left: bool, clamp: bool, args: &[Arg]) -> Lanes {
+fn funnel(e: &mut dyn Emitter, left: bool, clamp: bool, args: &[Arg]) -> Lanes {
     let (low, high, amount) = (args[0].lanes, args[1].lanes, args[2]);
     if let Some(amount) = amount.constant {
         let amount = if clamp { amount.min(32) } else { amount % 32 } as u32;
@@ -233,10 +211,10 @@ fn funnel(e: &mut Emitter<'_, '_>, left: bool, clamp: bool, args: &[Arg]) -> Lan
             }
         };
     }
-    let limit = e.constant(Width::Narrow, if clamp { 32 } else { 31 });
-    let lanes = if clamp { e.umin(amount.lanes, limit) } else { e.band(amount.lanes, limit) };
-    let (pair, direction) =
-        (e.join(low, high), if left { Direction::Left } else { Direction::Right });
-    let shifted = shift_in_range(e, direction, pair, Arg { lanes, ..amount });
-    if left { e.high(shifted) } else { e.low(shifted) }
+    let width = e.like(low, 32);
+    let own = if clamp { e.umin(amount.lanes, width) } else { e.and_constant(amount.lanes, 31) };
+    let rest = e.isub(width, own);
+    let (up, down) = if left { (own, rest) } else { (rest, own) };
+    let (high, low) = (e.shift(Direction::Left, high, up), e.shift(Direction::Right, low, down));
+    e.bor(high, low)
 }

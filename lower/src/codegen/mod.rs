@@ -1,9 +1,9 @@
-//! Generates native code with Cranelift.
+//! Generates native code.
 //!
 //! `control` lays out a function and schedules divergent lanes. Each block is then `plan`ned as
-//! scalar work, which runs once, followed by steps over slices of eight lanes (`block`, `scalar`,
-//! `slices`, `guards`, `memory`). An instruction has one lowering (`integer`, `float`), written against an
-//! `emit`ter that serves scalars and vectors alike.
+//! scalar work, which runs once (`block`, `scalar`, `guards`), followed by steps over `slices` of
+//! eight lanes. Cranelift compiles all but those steps, which become `vector` routines. An
+//! instruction has one lowering (`integer`, `float`), written against an `emit`ter that serves both.
 
 mod assumptions;
 mod block;
@@ -19,14 +19,13 @@ mod guards;
 mod half;
 mod indexed;
 mod integer;
-mod latency;
-mod memory;
 mod native;
 mod plan;
 mod prefetch;
 mod scalar;
 mod slices;
 mod solo;
+mod vector;
 
 pub(crate) use compute::is_inline;
 pub(crate) use control::{LOOP_BUDGET, loop_cost, step, whole};

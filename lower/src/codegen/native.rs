@@ -5,7 +5,7 @@ use std::mem::ManuallyDrop;
 use std::sync::LazyLock;
 
 use bytemuck::{Pod, Zeroable};
-use cranelift_codegen::ir::{AbiParam, Function, Signature, types};
+use cranelift_codegen::ir::{AbiParam, Signature, types};
 use cranelift_codegen::isa::{CallConv, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_jit::{JITBuilder, JITModule};
@@ -13,8 +13,12 @@ use cranelift_module::{Module, default_libcall_names};
 use parking_lot::Mutex;
 use warplift_ir::BlockId;
 
+use super::Draft;
+use super::vector::Routine;
 use crate::analysis::Point;
 use crate::helpers::Context;
+
+const ROUTINE_ALIGNMENT: u64 = 32;
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("Cranelift refused the generated code: {0}")]
@@ -134,7 +138,7 @@ pub(super) fn isa() -> Result<OwnedTargetIsa, CompileError> {
     static ISA: LazyLock<Result<OwnedTargetIsa, CompileError>> = LazyLock::new(|| {
         let mut flags = settings::builder();
         let verifies = if cfg!(debug_assertions) { "true" } else { "false" };
-        // The optimiser sinks arithmetic below all of a slice's loads, which then spill.
+        // The optimiser takes longer than it saves.
         for (name, value) in
             [("opt_level", "none"), ("unwind_info", "false"), ("enable_verifier", verifies)]
         {
@@ -157,10 +161,17 @@ pub(crate) struct Native {
 
 impl Native {
     pub(super) fn new(
-        function: Function,
-        referenced: Vec<Box<dyn Any + Send + Sync>>,
+        Draft { function, routines, mut referenced }: Draft,
     ) -> Result<Native, CompileError> {
         let mut module = JITModule::new(JITBuilder::with_isa(isa()?, default_libcall_names()));
+        // They are declared first and in order, so each gets the number by which it is called.
+        for Routine { code, constants } in routines {
+            let id = module.declare_anonymous_function(&Signature::new(CallConv::SystemV));
+            module
+                .define_function_bytes(id.map_err(refused)?, ROUTINE_ALIGNMENT, &code, &[])
+                .map_err(refused)?;
+            referenced.push(constants);
+        }
         let id = module.declare_anonymous_function(&function.signature).map_err(refused)?;
         let mut context = cranelift_codegen::Context::for_function(function);
         module.define_function(id, &mut context).map_err(refused)?;

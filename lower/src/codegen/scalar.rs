@@ -3,7 +3,7 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{InstBuilder, Value};
 use smallvec::{SmallVec, smallvec};
-use warplift_ir::{Compute, IntOp, Type};
+use warplift_ir::{Access, Compute, IntOp, Type};
 
 use super::block::{BlockEmitter, leaders};
 use super::comparison::tabled_comparison;
@@ -42,6 +42,15 @@ impl BlockEmitter<'_, '_> {
         }
     }
 
+    fn uniform_load(&mut self, op: &Op<'_>, access: Access) {
+        let pointer = self.pointer(op.sources[0], access.space);
+        let offsets = ((access.offset - pointer.bias) as i32..).step_by(access.ty.bytes() as usize);
+        for (&dest, offset) in op.dests.iter().zip(offsets) {
+            let value = self.emitter().load(access.ty, pointer.groups[0], offset);
+            self.define_scalars(dest, smallvec![value]);
+        }
+    }
+
     fn scalar_compute(&mut self, op: &Op<'_>, compute: Compute) {
         let values = &self.plan.values;
         let result = &values[op.dests[0]].shape;
@@ -59,13 +68,13 @@ impl BlockEmitter<'_, '_> {
             smallvec![smallvec![]; op.dests.len()];
         for leader in leaders(result) {
             let arg = |&source: &ValueId| {
-                let lanes = Lanes::scalar(self.scalar(source, leader));
+                let lanes = Lanes::Scalar(self.scalar(source, leader));
                 let Planned { ref shape, is_flushed, .. } = values[source];
-                Arg { lanes, constant: shape.as_constant(), is_uniform: true, is_flushed }
+                Arg { lanes, constant: shape.as_constant(), is_flushed }
             };
             let args: SmallVec<[Arg; 4]> = op.sources.iter().map(arg).collect();
-            let lowered = compute::lower(&mut self.emitter(false), compute, &args, op.dests.len());
-            results.iter_mut().zip(lowered).for_each(|(bases, base)| bases.push(base.parts()[0]));
+            let lowered = compute::lower(&mut self.emitter(), compute, &args, op.dests.len());
+            results.iter_mut().zip(lowered).for_each(|(bases, base)| bases.push(base.scalar()));
         }
         op.dests.iter().zip(results).for_each(|(&dest, bases)| self.define_scalars(dest, bases));
     }

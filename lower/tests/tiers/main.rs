@@ -4,6 +4,7 @@
 //! bits, widening, comparisons, divergent branches and loops, and loads at computed addresses.
 
 mod harness;
+mod patterns;
 mod program;
 
 use proptest::prelude::*;
@@ -50,6 +51,16 @@ proptest! {
         for tier in TIERS {
             let got = gpu.run(tier, block, uniforms, &table, expected.len());
             prop_assert_eq!(got.as_ref(), Ok(&expected), "{:?} on\n{}", tier, program.ptx());
+        }
+    }
+
+    #[test]
+    fn every_pattern_of_addresses_is_loaded_and_stored(copies in patterns::any_copies()) {
+        let table: Vec<u32> = (0..TABLE_WORDS).map(|at| at.wrapping_mul(0x9e37_79b9)).collect();
+        let (gpu, expected) = (Gpu::new(&copies.ptx()), copies.evaluate(&table));
+        for tier in TIERS {
+            let got = gpu.run(tier, [32, 1, 1], [0, 0], &table, expected.len());
+            prop_assert!(got.as_ref() == Ok(&expected), "{:?} on\n{}", tier, copies.ptx());
         }
     }
 }

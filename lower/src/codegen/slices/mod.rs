@@ -1,197 +1,146 @@
-//! Vector code: a step's instructions, run on each slice of the warp in turn.
+//! A step's instructions, as a vector routine and the call to it.
 
 mod slice;
 
-use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{BlockArg, InstBuilder, Value, types};
+use cranelift_codegen::ir::{InstBuilder, Value, types};
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
-use warplift_ir::{Access, Space};
+use warplift_ir::Space;
 
-use self::slice::{Known, Slice};
 use super::block::BlockEmitter;
 use super::function::Mask;
-use super::latency::pairs_slices;
 use super::plan::{Op, Planned, ValueId};
+use super::vector::{
+    Address, Addresses, Base, Constants, Layout, POINTER_ARGUMENTS, Routine, Section,
+};
 use crate::flat::Width;
-use crate::frame::{BASES_BYTES, Place};
-use crate::lanes::{SLICE, WARP_SIZE};
+use crate::frame::Place;
+use crate::lanes::{FULL, SLICE, SLICES, WARP_SIZE};
 
-/// The longest step that is written out for each slice, instead of looping over them.
-const MAX_UNROLLED_OPS: usize = 5;
+/// The longest step that runs for idle slices too. A branch costs more than a few instructions.
+const MAX_UNSKIPPED_OPS: usize = 24;
 
-/// The first lane of the slice in hand.
-#[derive(Clone, Copy)]
-enum First {
-    Fixed(usize),
-    /// A 64-bit value, and a constant to add to it.
-    Looped(Value, usize),
-}
-
-/// How a loop finds each slice's pointer for one address.
-#[derive(Clone, Copy)]
-enum Stride {
-    /// From the first, by this many bytes a lane.
-    Even(i64),
-    Tabled(Place),
-}
-
-/// What is worked out once for a step.
-struct Prepared<'a> {
+/// What a step's routine finds in memory, and where it leaves its results.
+struct Step<'a> {
     ops: &'a [Op<'a>],
-    mask: Mask,
-    strides: FxHashMap<(ValueId, Space), Stride>,
-    /// The predicates that the step defines and that are needed after it.
-    masks: Vec<ValueId>,
+    values: &'a [Planned],
+    places: FxHashMap<ValueId, Address>,
+    /// For each slice, before an instruction's own offset.
+    addresses: FxHashMap<(ValueId, Space), [Addresses; SLICES]>,
+    /// The mask of the active lanes, unless all are.
+    active: Option<Address>,
+}
+
+fn address(place: Place) -> Address {
+    match place {
+        Place::Frame(offset) => Address { base: Base::Frame, offset: offset.cast_signed() },
+        Place::Scratch(offset) => Address { base: Base::Scratch, offset: offset.cast_signed() },
+    }
 }
 
 impl BlockEmitter<'_, '_> {
     pub(super) fn slices(&mut self, ops: &[Op<'_>], mask: Mask) {
-        let is_looped = ops.len() > MAX_UNROLLED_OPS;
-        let step = self.prepare(ops, mask, is_looped);
-        let none = self.f.b.ins().iconst(types::I32, 0);
-        let mut masks = vec![none; step.masks.len()];
-        if is_looped {
-            self.slice_loop(&step, &mut masks);
-        } else {
-            let slices = (0..WARP_SIZE).step_by(SLICE);
-            let slices: Vec<_> =
-                slices.flat_map(|first| self.side_by_side(&step, [First::Fixed(first)])).collect();
-            masks = step.masks.iter().map(|id| self.bits_of(&slices, *id)).collect();
+        let (mut pointers, mut addresses) = (Vec::new(), FxHashMap::default());
+        for op in ops {
+            if let Some(key) = op.access().map(|access| (op.sources[0], access.space)) {
+                addresses.entry(key).or_insert_with(|| self.addresses(key, &mut pointers));
+            }
         }
-        step.masks.iter().zip(masks).for_each(|(&id, mask)| self.define_mask(id, mask));
+        let later = pointers.split_off(pointers.len().min(POINTER_ARGUMENTS));
+        let active = match mask {
+            Mask::Full => None,
+            Mask::Some(mask) => Some(self.in_scratch(&[mask])),
+        };
+        let step =
+            Step { ops, values: &self.plan.values, places: self.places(ops), addresses, active };
+
+        let mut constants = Constants::default();
+        let sections = step.sections(&mut constants);
+        let spill_bytes = sections.iter().map(|(section, _)| section.spill_bytes).max();
+        let layout = Layout {
+            later_pointers: self.in_scratch(&later).offset,
+            spills: address(self.borrow(spill_bytes.unwrap_or(0))).offset,
+            active: active.map_or(0, |at| at.offset),
+        };
+        self.f.call_routine(Routine::new(&sections, constants, layout), &pointers);
     }
 
-    fn prepare<'a>(&mut self, ops: &'a [Op<'a>], mask: Mask, is_looped: bool) -> Prepared<'a> {
-        let values = &self.plan.values;
-        let defined = || ops.iter().flat_map(|op| op.dests.iter().copied());
-        let first_defined = defined().next().unwrap_or(ValueId::MAX);
-        let mut strides = FxHashMap::default();
+    /// Stores scalars eight bytes apart.
+    fn in_scratch(&mut self, scalars: &[Value]) -> Address {
+        let place = self.allocate(8 * scalars.len() as u32);
+        for (index, &scalar) in scalars.iter().enumerate() {
+            self.f.store(scalar, place.of_slice(index));
+        }
+        address(place)
+    }
+
+    /// Puts a step's sources in memory, and finds room for the results that are needed after it.
+    fn places(&mut self, ops: &[Op<'_>]) -> FxHashMap<ValueId, Address> {
+        let (values, mut places) = (&self.plan.values, FxHashMap::default());
+        let own = ops.iter().find_map(|op| op.dests.first()).map(|&id| values[id].origin);
         for op in ops {
-            if let Some(Access { space, .. }) = op.access().filter(|_| is_looped) {
-                let address = op.sources[0];
-                strides.entry((address, space)).or_insert_with(|| self.stride(address, space));
-            }
-            for &source in &op.sources {
-                let is_own = source >= first_defined && defined().any(|id| id == source);
-                if values[source].width == Width::Bit && !is_own {
-                    self.scalar(source, 0);
+            for &id in &op.sources[usize::from(op.access().is_some())..] {
+                let is_known =
+                    values[id].shape.affine().is_some_and(|it| it.bits.as_constant().is_some());
+                if !is_known && Some(values[id].origin) != own {
+                    places.insert(id, address(self.place(id)));
                 }
             }
-        }
-        let is_needed = |value: &Planned| value.escapes || value.kept.is_some();
-        let masks =
-            defined().filter(|&id| values[id].width == Width::Bit && is_needed(&values[id]));
-        Prepared { ops, mask, strides, masks: masks.collect() }
-    }
-
-    /// How far each lane's access is from its group's pointer, before the instruction's own offset.
-    fn lane_offsets(&self, address: ValueId, space: Space) -> (usize, [i64; WARP_SIZE]) {
-        let affine = self.plan.values[address].shape.affine().expect("inline addresses are affine");
-        let stride = self.f.flat.memory.lane_stride(space).cast_signed();
-        let offsets =
-            std::array::from_fn(|lane| affine.pattern.offsets[lane] + lane as i64 * stride);
-        (affine.pattern.group, offsets)
-    }
-
-    fn stride(&mut self, address: ValueId, space: Space) -> Stride {
-        let (group, offsets) = self.lane_offsets(address, space);
-        let per_lane = offsets[SLICE] / SLICE as i64;
-        let mut firsts = (0..WARP_SIZE).step_by(SLICE);
-        if group == WARP_SIZE && firsts.clone().all(|lane| offsets[lane] == lane as i64 * per_lane)
-        {
-            return Stride::Even(per_lane);
-        }
-        let (pointer, table) = (self.pointer(address, space), self.allocate(BASES_BYTES));
-        firsts.by_ref().for_each(|first| {
-            let own = self.f.b.ins().iadd_imm_s(pointer.groups[first / group], offsets[first]);
-            self.f.store(own, table.of_slice(first / SLICE));
-        });
-        Stride::Tabled(table)
-    }
-
-    /// Loops over the slices, or under a mask over those that have an active lane.
-    fn slice_loop(&mut self, step: &Prepared<'_>, masks: &mut [Value]) {
-        let lanes = if pairs_slices(step.ops, &self.plan.values) { 2 * SLICE } else { SLICE };
-        let b = &mut self.f.b;
-        let (body, after) = (b.create_block(), b.create_block());
-        let args = |counter: Value, masks: &[Value]| -> Vec<BlockArg> {
-            std::iter::once(&counter).chain(masks).map(|&value| value.into()).collect()
-        };
-        let start = match step.mask {
-            Mask::Full => b.ins().iconst(types::I64, 0),
-            Mask::Some(mask) => b.ins().uextend(types::I64, mask),
-        };
-        b.ins().jump(body, &args(start, masks));
-        b.switch_to_block(body);
-        let counter = b.append_block_param(body, types::I64);
-        masks.fill_with(|| b.append_block_param(body, types::I32));
-        let first = match step.mask {
-            Mask::Full => counter,
-            Mask::Some(_) => {
-                let lowest = b.ins().ctz(counter);
-                b.ins().band_imm_s(lowest, -(lanes as i64))
+            for &id in
+                op.dests.iter().filter(|&&id| values[id].escapes || values[id].kept.is_some())
+            {
+                let place = self.result_place(id);
+                if values[id].width == Width::Bit {
+                    let none = self.f.b.ins().iconst(types::I32, 0);
+                    self.f.store(none, place);
+                }
+                places.insert(id, address(place));
             }
-        };
-
-        let firsts = (0..lanes).step_by(SLICE).map(|skip| First::Looped(first, skip));
-        let slices = self.side_by_side(step, firsts);
-        for (mask, &id) in masks.iter_mut().zip(&step.masks) {
-            let bits = self.bits_of(&slices, id);
-            let bits = self.f.b.ins().ishl(bits, first);
-            *mask = self.f.b.ins().bor(*mask, bits);
         }
-
-        let b = &mut self.f.b;
-        let (next, goes_on) = match step.mask {
-            Mask::Full => {
-                let next = b.ins().iadd_imm_s(counter, lanes as i64);
-                (next, b.ins().icmp_imm_s(IntCC::NotEqual, next, WARP_SIZE as i64))
-            }
-            Mask::Some(_) => {
-                let later = b.ins().iconst(types::I64, -1 << lanes);
-                let later = b.ins().ishl(later, first);
-                let remaining = b.ins().band(counter, later);
-                (remaining, remaining)
-            }
-        };
-        b.ins().brif(goes_on, body, &args(next, masks), after, &[]);
-        b.switch_to_block(after);
+        places
     }
 
-    /// Emits each instruction for each of some slices.
-    fn side_by_side(
+    /// Adds to `pointers` those through which the routine reaches an address's lanes.
+    fn addresses(
         &mut self,
-        step: &Prepared<'_>,
-        firsts: impl IntoIterator<Item = First>,
-    ) -> Vec<Known> {
-        let mut slices: Vec<_> = firsts.into_iter().map(|it| (it, Known::default())).collect();
-        for op in step.ops {
-            for (first, known) in &mut slices {
-                Slice { block: self, step, first: *first, known }.run(op);
+        (id, space): (ValueId, Space),
+        pointers: &mut Vec<Value>,
+    ) -> [Addresses; SLICES] {
+        let pattern =
+            &self.plan.values[id].shape.affine().expect("inline addresses are affine").pattern;
+        let (checked, stride) = (self.pointer(id, space), self.f.flat.memory.lane_stride(space));
+        let first = pointers.len();
+        pointers.extend(checked.groups);
+        let offset = |lane: usize| {
+            (pattern.offsets[lane] + lane as i64 * stride.cast_signed() - checked.bias) as i32
+        };
+        std::array::from_fn(|slice| Addresses {
+            base: Base::Pointer(first + slice * SLICE / pattern.group),
+            offsets: std::array::from_fn(|lane| offset(slice * SLICE + lane)),
+        })
+    }
+}
+
+impl Step<'_> {
+    /// Takes as many slices side by side as the registers allow. They then share what is uniform,
+    /// and fill the waits in one another's chains.
+    fn sections(&self, constants: &mut Constants) -> Vec<(Section, Option<u32>)> {
+        let skips = self.active.is_some() && self.ops.len() > MAX_UNSKIPPED_OPS;
+        let mut candidates = Vec::new();
+        for together in [4, 2, 1].into_iter().skip(skips.into()) {
+            let section = |first: usize| {
+                let lanes = FULL >> (WARP_SIZE - together * SLICE) << (first * SLICE);
+                (slice::section(self, first..first + together, constants), skips.then_some(lanes))
+            };
+            let sections: Vec<_> = (0..SLICES).step_by(together).map(section).collect();
+            let spills = sections.iter().any(|(section, _)| section.spill_bytes > 0);
+            candidates.push(sections);
+            if !spills {
+                break;
             }
         }
-        slices.into_iter().map(|(_, known)| known).collect()
-    }
-
-    /// A predicate in some consecutive slices, as the low bits of a mask.
-    fn bits_of(&mut self, slices: &[Known], id: ValueId) -> Value {
-        let mut e = self.emitter(true);
-        let mut halve = |known: &Known| {
-            let predicate = e.int(known.values[&id]);
-            e.b.ins().snarrow(predicate.parts()[0], predicate.parts()[1])
+        let length = |sections: &Vec<(Section, _)>| {
+            sections.iter().map(|(it, _)| it.length()).sum::<usize>()
         };
-        let halves: SmallVec<[Value; 4]> = slices.iter().map(&mut halve).collect();
-        let none = e.constant(Width::Narrow, 0).parts()[0];
-        let (none, b) = (e.cast(none, types::I16X8), &mut self.f.b);
-        let mut bits_of_pair = |pair: &[Value]| {
-            let bytes = b.ins().snarrow(pair[0], pair.get(1).copied().unwrap_or(none));
-            b.ins().vhigh_bits(types::I32, bytes)
-        };
-        let bits: SmallVec<[Value; 2]> = halves.chunks(2).map(&mut bits_of_pair).collect();
-        bits.get(1).map_or(bits[0], |&high| {
-            let high = b.ins().ishl_imm_u(high, 2 * SLICE as i64);
-            b.ins().bor(high, bits[0])
-        })
+        candidates.into_iter().min_by_key(length).expect("one has been tried")
     }
 }

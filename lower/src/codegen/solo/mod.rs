@@ -21,9 +21,8 @@ use warplift_ir::{Access, BlockId, Compute, Reg, Space};
 use self::access::{Check, Span};
 use super::compute::{self, Arg};
 use super::control::{BUDGET, loop_cost};
-use super::emit::{Emitter, Lanes, scalar_type};
+use super::emit::{Emitter, Lanes, Scalars, scalar_type};
 use super::function::{ACTIVE, CHECKED, Function, Mask, compile};
-use super::memory::{element_offset, load_scalar, store_scalar};
 use super::native::{CompileError, Exit, Native};
 use crate::analysis::{Affine, Analysis, Point, Region, Shape};
 use crate::flat::{Action, End, Flat, Inst, Source, Width};
@@ -136,16 +135,20 @@ struct Store {
     elements: SmallVec<[Lanes; 4]>,
 }
 
+fn element_offset(access: Access, element: usize) -> i32 {
+    element as i32 * access.ty.bytes() as i32
+}
+
 impl<'f> LaneEmitter<'_, 'f> {
-    fn emitter(&mut self) -> Emitter<'_, 'f> {
-        Emitter { b: &mut self.f.b, is_vector: false }
+    fn emitter(&mut self) -> Scalars<'_, 'f> {
+        Scalars(&mut self.f.b)
     }
 
     /// Keeps a sum in a vector register from trip to trip.
     fn declare_floats(&mut self, inst: &Inst) {
         if let (Action::Compute(Compute::Float(..)), &[dest]) = (inst.action, &inst.dests[..]) {
             let width = self.f.flat.width(dest);
-            let ty = self.emitter().float_type(width);
+            let ty = Scalars::float_type(width);
             self.variables.entry(dest).or_insert_with(|| (self.f.b.declare_var(ty), ty));
         }
     }
@@ -171,7 +174,7 @@ impl<'f> LaneEmitter<'_, 'f> {
     fn fetch(&mut self, reg: Reg, shape: &Shape) -> Value {
         let (width, (_, ty)) = (self.f.flat.width(reg), self.variable(reg));
         if let Some(bits) = shape.as_read().as_constant() {
-            return self.emitter().constant(width, bits).parts()[0];
+            return self.emitter().constant(width, bits).scalar();
         }
         let (frame, offset) = self.f.locate(self.f.layout.place(reg, shape));
         match shape {
@@ -263,12 +266,12 @@ impl<'f> LaneEmitter<'_, 'f> {
         for Store { access, pointer: (pointer, start), elements } in stores {
             for (index, element) in elements.into_iter().enumerate() {
                 let offset = start + element_offset(access, index);
-                store_scalar(&mut self.emitter(), access.ty, element, 0, pointer, offset);
+                self.emitter().store(access.ty, element, pointer, offset);
             }
         }
         for &reg in flat.liveness.at_end(id) {
             if let Some(value) = self.values.get(&reg) {
-                self.define(reg, value.parts()[0]);
+                self.define(reg, value.scalar());
             }
         }
         self.end(block.end);
@@ -279,7 +282,7 @@ impl<'f> LaneEmitter<'_, 'f> {
         match end {
             End::Branch { predicate, taken, otherwise } => {
                 let (taken, otherwise) = (label(self, taken), label(self, otherwise));
-                let holds = self.read(predicate.into()).parts()[0];
+                let holds = self.read(predicate.into()).scalar();
                 let holds = self.emitter().truth(holds);
                 self.f.b.ins().brif(holds, taken, &[], otherwise, &[]);
             }
@@ -298,7 +301,7 @@ impl<'f> LaneEmitter<'_, 'f> {
             Source::Constant(bits, width) => self.emitter().constant(width, bits),
             Source::Reg(reg) => {
                 let (variable, _) = self.variable(reg);
-                *self.values.entry(reg).or_insert_with(|| Lanes::scalar(self.f.b.use_var(variable)))
+                *self.values.entry(reg).or_insert_with(|| Lanes::Scalar(self.f.b.use_var(variable)))
             }
         }
     }
@@ -306,7 +309,7 @@ impl<'f> LaneEmitter<'_, 'f> {
     fn instruction(&mut self, inst: &Inst, block: &[Inst], refusal: ir::Block) -> Option<Store> {
         let arg = |&source: &Source| {
             let constant = if let Source::Constant(bits, _) = source { Some(bits) } else { None };
-            Arg { lanes: self.read(source), constant, is_uniform: true, is_flushed: false }
+            Arg { lanes: self.read(source), constant, is_flushed: false }
         };
         let args: SmallVec<[Arg; 4]> = inst.sources.iter().map(arg).collect();
         let mut pointer =
@@ -317,7 +320,7 @@ impl<'f> LaneEmitter<'_, 'f> {
                 let (pointer, start) = pointer(access);
                 let element = |index| {
                     let offset = start + element_offset(access, index);
-                    Lanes::scalar(load_scalar(&mut self.emitter(), access.ty, pointer, offset))
+                    Lanes::Scalar(self.emitter().load(access.ty, pointer, offset))
                 };
                 (0..inst.dests.len()).map(element).collect()
             }
@@ -339,7 +342,7 @@ impl<'f> LaneEmitter<'_, 'f> {
         span: Span,
         refusal: ir::Block,
     ) -> (Value, i32) {
-        let base = self.emitter().lane(base, 0);
+        let base = self.emitter().int(base);
         let check = || Check { f: self.f, access, span, refusal }.host_address(base, self.lane);
         let key = (base, access.space, access.bytes(), span);
         (*self.checked.entry(key).or_insert_with(check), (access.offset - span.first) as i32)
