@@ -7,7 +7,7 @@ use warplift_ir::{Axis, BlockId, Reg, Space, Special};
 use crate::analysis::{Affine, Analysis, Bits, Pattern, Point, Region, Shape, Version};
 use crate::codegen::{self, CompileError, Native, Solo};
 use crate::flat::{Flat, Preset, RESERVED_SHARED_BYTES};
-use crate::frame::{FrameLayout, Place};
+use crate::frame::FrameLayout;
 use crate::lanes::{WARP_SIZE, per_lane};
 
 /// The most that a warp may assume. All tiers give the same results, and tests compare them.
@@ -27,8 +27,8 @@ pub struct Code {
     pub(crate) layout: FrameLayout,
     /// Parallel to the kernel's presets.
     pub(crate) presets: Vec<(Reg, Shape)>,
-    /// Where each axis of `%ctaid` goes, if the kernel reads it.
-    pub(crate) block_index_places: [Option<Place>; 3],
+    /// Where in a frame each axis of `%ctaid` goes.
+    pub(crate) block_index_offsets: [u32; 3],
     block: [u32; 3],
     analyses: [OnceLock<Analysis>; 2],
     versions: [OnceLock<Result<Native, CompileError>>; 2],
@@ -51,16 +51,16 @@ impl Code {
     pub(crate) fn new(flat: Arc<Flat>, block: [u32; 3]) -> Code {
         let shape = |&(reg, preset): &(Reg, Preset)| (reg, preset_shape(&flat, block, reg, preset));
         let layout = FrameLayout::new(&flat);
-        let block_index_places = [Axis::X, Axis::Y, Axis::Z].map(|axis| {
+        let block_index_offsets = [Axis::X, Axis::Y, Axis::Z].map(|axis| {
             let wanted = Preset::Special(Special::Ctaid(axis));
             flat.presets
                 .iter()
                 .find(|(_, preset)| *preset == wanted)
-                .map(|&(reg, _)| layout.bases(reg))
+                .map_or(FrameLayout::UNUSED, |&(reg, _)| layout.bases_offset(reg))
         });
         Code {
             layout,
-            block_index_places,
+            block_index_offsets,
             presets: flat.presets.iter().map(shape).collect(),
             block,
             analyses: Default::default(),

@@ -46,19 +46,6 @@ macro_rules! by_slice {
 /// 128 bits in memory.
 type Piece = [u8; 16];
 
-/// Reads two pieces as one vector.
-///
-/// Generated code has just stored them singly. A load that spanned both could not be served from
-/// the stores, and would wait for every earlier instruction to finish.
-#[inline(always)]
-fn join(low: &Piece, high: &Piece) -> __m256i {
-    // The compiler cannot merge loads of this kind.
-    avx2!(_mm256_set_m128i(
-        _mm_lddqu_si128(high.as_ptr().cast()),
-        _mm_lddqu_si128(low.as_ptr().cast())
-    ))
-}
-
 impl Words {
     #[inline(always)]
     pub fn splat(value: u32) -> Words {
@@ -80,21 +67,13 @@ impl Words {
         })
     }
 
-    /// Reads the first 128 bytes of what generated code has written.
-    #[inline(always)]
-    pub fn load<T: Pod>(lanes: &[T]) -> Words {
-        let pieces: &[Piece] = bytemuck::cast_slice(lanes);
-        Words::from_pieces(|index| &pieces[index])
-    }
-
     /// Reads four lanes from each of eight places.
     #[inline(always)]
     pub fn from_pieces<'a>(piece: impl Fn(usize) -> &'a Piece) -> Words {
-        let mut words = Words::zeroed();
-        for (slice, vector) in words.0.iter_mut().enumerate() {
-            *vector = join(piece(2 * slice), piece(2 * slice + 1));
-        }
-        words
+        by_slice!(|slice| _mm256_loadu2_m128i(
+            piece(2 * slice + 1).as_ptr().cast(),
+            piece(2 * slice).as_ptr().cast()
+        ))
     }
 
     /// How far each address is above `origin`, or all ones if that does not fit.
@@ -102,15 +81,14 @@ impl Words {
     pub fn distances(addresses: &[u64; WARP_SIZE], origin: u64) -> Words {
         by_slice!(|slice| {
             let origin = _mm256_set1_epi64x(origin.cast_signed());
-            let [first, second, third, fourth] =
-                &must_cast_ref::<_, [[Piece; 4]; 4]>(addresses)[slice];
-            let a = _mm256_sub_epi64(join(first, third), origin);
-            let b = _mm256_sub_epi64(join(second, fourth), origin);
+            let [a, b] = must_cast::<_, [[__m256i; 2]; 4]>(*addresses)[slice];
+            let (a, b) = (_mm256_sub_epi64(a, origin), _mm256_sub_epi64(b, origin));
             let (a, b) = (_mm256_castsi256_ps(a), _mm256_castsi256_ps(b));
             let low = _mm256_castps_si256(_mm256_shuffle_ps::<0b10_00_10_00>(a, b));
             let high = _mm256_castps_si256(_mm256_shuffle_ps::<0b11_01_11_01>(a, b));
             let fits = _mm256_cmpeq_epi32(high, _mm256_setzero_si256());
-            _mm256_or_si256(low, _mm256_xor_si256(fits, _mm256_set1_epi32(-1)))
+            let words = _mm256_or_si256(low, _mm256_xor_si256(fits, _mm256_set1_epi32(-1)));
+            _mm256_permute4x64_epi64::<0b11_01_10_00>(words)
         })
     }
 
@@ -136,7 +114,7 @@ impl Words {
     /// Writes the lanes of `mask`.
     #[inline(always)]
     pub fn store(self, mask: u32, lanes: &mut [u32; WARP_SIZE]) {
-        *lanes = if mask == FULL { self } else { self.select(mask, Words::load(lanes)) }.to_array();
+        *lanes = if mask == FULL { self } else { self.select(mask, must_cast(*lanes)) }.to_array();
     }
 
     /// Writes the lanes of `mask` to a row of words, and does not touch the others.

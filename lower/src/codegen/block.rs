@@ -2,7 +2,7 @@
 
 use cranelift_codegen::ir::{self, InstBuilder, Value, types};
 use smallvec::{SmallVec, smallvec};
-use warplift_ir::BlockId;
+use warplift_ir::{BlockId, Type};
 
 use super::emit::{Emitter, Scalars, scalar_type};
 use super::function::{Function, Mask};
@@ -21,6 +21,8 @@ pub(super) struct BlockEmitter<'a, 'f> {
     pub plan: &'a Plan<'a>,
     pub mask: Mask,
     pub pointers: Pointers,
+    /// The values that are known not to wrap between lanes, as a type.
+    pub unwrapped: Vec<(ValueId, Type)>,
     id: BlockId,
     /// For each value that has been read or computed as scalars: its bases, or its mask.
     scalars: Vec<SmallVec<[Value; 4]>>,
@@ -49,6 +51,7 @@ pub(super) fn emit(
         places: plan.values.iter().map(place).collect(),
         scalars: vec![SmallVec::new(); plan.values.len()],
         pointers: Pointers::new(plan),
+        unwrapped: Vec::new(),
         scratch_used: 0,
         refusal: None,
         f,
@@ -80,9 +83,13 @@ impl<'f> BlockEmitter<'_, 'f> {
 
     /// Hands the block to more general code if `condition` is not zero.
     pub fn refuse_if(&mut self, condition: Value) {
-        let exit = || self.f.cold_exit(Exit::Refused(self.id), self.mask);
-        let refusal = *self.refusal.get_or_insert_with(exit);
+        let refusal = self.refusal();
         self.f.branch_off(condition, refusal);
+    }
+
+    pub fn refusal(&mut self) -> ir::Block {
+        let exit = || self.f.cold_exit(Exit::Refused(self.id), self.mask);
+        *self.refusal.get_or_insert_with(exit)
     }
 
     pub fn allocate(&mut self, bytes: u32) -> Place {

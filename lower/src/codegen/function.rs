@@ -6,10 +6,9 @@ use cranelift_codegen::ir::{self, AbiParam, InstBuilder, MemFlagsData, Signature
 use cranelift_codegen::isa::CallConv;
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 
-use super::Draft;
 use super::native::{self, CompileError, Exit};
 use super::vector::Routine;
-use crate::PAGE_BYTES;
+use super::{Draft, arena};
 use crate::flat::Flat;
 use crate::frame::{FrameLayout, Header, Place};
 use crate::helpers::Callout;
@@ -40,8 +39,9 @@ pub(super) struct Function<'a> {
     scratch: Value,
     context: Value,
     helper_signature: ir::SigRef,
-    /// For a routine that takes an address and keeps every register.
-    pub gentle_signature: ir::SigRef,
+    /// The address of the function that reads the memory map.
+    pub look_up: usize,
+    pub look_up_signature: ir::SigRef,
     referenced: Vec<Box<dyn Any + Send + Sync>>,
     routines: Vec<Routine>,
     /// Blocks that return, to be filled in at the end.
@@ -69,9 +69,7 @@ pub(super) fn compile(
     helper.params.extend([types::I64, types::I64, types::I32, types::I64].map(AbiParam::new));
     helper.returns.push(AbiParam::new(types::I32));
     let helper_signature = b.import_signature(helper);
-    let mut gentle = Signature::new(CallConv::PreserveAll);
-    gentle.params.push(AbiParam::new(types::I64));
-    let gentle_signature = b.import_signature(gentle);
+    let look_up_signature = b.import_signature(arena::signature());
 
     let (referenced, exits, epilogue) = (Vec::new(), Vec::new(), b.create_block());
     let exit = b.append_block_param(epilogue, types::I64);
@@ -84,7 +82,8 @@ pub(super) fn compile(
         scratch,
         context,
         helper_signature,
-        gentle_signature,
+        look_up: arena::look_up_function()?,
+        look_up_signature,
         referenced,
         routines: Vec::new(),
         exits,
@@ -128,15 +127,6 @@ impl Function<'_> {
     /// Loads a 64-bit field of the frame's header.
     pub fn field(&mut self, offset: usize) -> Value {
         self.load(types::I64, Place::Frame(offset as u32))
-    }
-
-    /// Looks an offset in the arena up in one of the memory map's tables.
-    pub fn page_entry(&mut self, table: Value, offset: Value, last_page: Value) -> Value {
-        let page = self.b.ins().ushr_imm_u(offset, i64::from(PAGE_BYTES.ilog2()));
-        let page = self.b.ins().umin(page, last_page);
-        let entry = self.b.ins().ishl_imm_u(page, 3);
-        let entry = self.b.ins().iadd(table, entry);
-        self.b.ins().load(types::I64, CHECKED, entry, 0)
     }
 
     /// Adds a constant. With the optimiser off, nothing else would fold it.

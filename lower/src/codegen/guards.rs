@@ -12,10 +12,10 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use warplift_ir::{Access, Space};
 
+use super::arena::RecentRun;
 use super::block::BlockEmitter;
 use super::function::{CHECKED, Mask};
 use super::plan::{Plan, ValueId};
-use super::prefetch;
 use crate::PAGE_BYTES;
 use crate::analysis::{Affine, Bits, Pattern};
 use crate::frame::{Header, Window, window_index};
@@ -81,8 +81,6 @@ impl BlockEmitter<'_, '_> {
         let affine = self.plan.values[address].shape.affine().expect("inline addresses are affine");
         let bias = affine.pattern.least + span.first;
         let length = affine.pattern.greatest + span.end - bias;
-        let row_bytes =
-            affine.pattern.greatest - affine.pattern.least + i64::from(span.alignments[0].0);
         let check = |leader| {
             let base = self.integer(address, leader);
             self.guard_alignment(affine, base, &span);
@@ -95,10 +93,7 @@ impl BlockEmitter<'_, '_> {
                     let bits = affine.bits.add(Bits::constant(bias.cast_unsigned()));
                     self.guard_in_window(space, window, first, bits, length)
                 }
-                None => {
-                    prefetch::beyond(self.f, first, row_bytes);
-                    self.guard_in_arena(first, length)
-                }
+                None => self.guard_in_arena(first, length),
             }
         };
         let pointer = Pointer { groups: affine.pattern.leaders().map(check).collect(), bias };
@@ -189,17 +184,10 @@ impl BlockEmitter<'_, '_> {
     }
 
     fn guard_in_arena(&mut self, first: Value, length: i64) -> Value {
-        let [start, run_ends, last_page] = [
-            offset_of!(Header, arena_start),
-            offset_of!(Header, run_ends),
-            offset_of!(Header, last_page),
-        ]
-        .map(|offset| self.field(offset));
-        let offset = self.f.b.ins().isub(first, start);
-        let run_end = self.f.page_entry(run_ends, offset, last_page);
-        let last = self.f.add_constant(offset, length - 1);
-        let is_outside = self.f.b.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, last, run_end);
-        self.refuse_if(is_outside);
+        let start = self.field(offset_of!(Header, recent_start));
+        let run = RecentRun { start, bytes: self.field(offset_of!(Header, recent_bytes)) };
+        let refusal = self.refusal();
+        run.guard(self.f, first, length, refusal);
         first
     }
 

@@ -5,6 +5,7 @@
 //! eight lanes. Cranelift compiles all but those steps, which become `vector` routines. An
 //! instruction has one lowering (`integer`, `float`), written against an `emit`ter that serves both.
 
+mod arena;
 mod assumptions;
 mod block;
 mod comparison;
@@ -21,7 +22,6 @@ mod indexed;
 mod integer;
 mod native;
 mod plan;
-mod prefetch;
 mod scalar;
 mod slices;
 mod solo;

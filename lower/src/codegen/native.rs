@@ -176,7 +176,7 @@ impl Native {
         let mut context = cranelift_codegen::Context::for_function(function);
         module.define_function(id, &mut context).map_err(refused)?;
         module.finalize_definitions().map_err(refused)?;
-        // SAFETY: the function was compiled with `signature()`, which describes `Address`.
+        // SAFETY: any function that Rust enters has the `signature()` that `Address` describes.
         let entry =
             unsafe { std::mem::transmute::<*const u8, Address>(module.get_finalized_function(id)) };
         Ok(Native {
@@ -184,6 +184,10 @@ impl Native {
             module: ManuallyDrop::new(Mutex::new(module)),
             _referenced: referenced,
         })
+    }
+
+    pub(super) fn address(&self) -> usize {
+        self.entry.0 as usize
     }
 
     pub(crate) fn entry(&self) -> Entry {

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
-use warplift_ir::{Access, Compute, Reg, Scope, Space};
+use warplift_ir::{Access, Collective, Compute, Reg, Scope, Space};
 
 use super::comparison::tabled_comparison;
 use super::compute::is_inline;
@@ -308,6 +308,16 @@ impl<'a> Planner<'a, '_> {
                 Way::Scalar
             }
             Action::Compute(compute) if is_inline(&compute) => Way::Slices,
+            // With every lane there, a fixed shuffle is only a permutation.
+            Action::Collective(Collective::Shuffle(_))
+                if self.addressing == Addressing::Guarded
+                    && !is_scalar
+                    && shapes[0] == Shape::Varying
+                    && self.plan.values[op.sources[0]].width == Width::Narrow
+                    && shapes[1..].iter().all(|shape| shape.as_constant().is_some()) =>
+            {
+                Way::Slices
+            }
             Action::Load(access) | Action::Store(access)
                 if self.addressing != Addressing::Helpers
                     && fits_inline(

@@ -91,6 +91,10 @@ impl BlockEmitter<'_, '_> {
         let Some(affine) = self.plan.values[id].shape.affine().filter(|a| a.may_wrap(ty)) else {
             return;
         };
+        if self.unwrapped.contains(&(id, ty)) {
+            return;
+        }
+        self.unwrapped.push((id, ty));
         for leader in affine.pattern.leaders() {
             let least = self.ordered(id, leader, affine.pattern.least, ty);
             let limit = (ty.mask() - affine.pattern.spread()).cast_signed();

@@ -33,6 +33,12 @@ pub(crate) struct Header {
     pub resume: Resume,
     /// The index in its block of the thread in lane 0.
     pub first_thread: u32,
+    /// The run of mapped pages that was last looked up, less a margin at its end.
+    pub recent_start: u64,
+    pub recent_bytes: u64,
+    /// The answer to that look-up.
+    pub is_mapped: u32,
+    unused: u32,
     pub arena_start: u64,
     pub run_starts: u64,
     pub run_ends: u64,
@@ -114,6 +120,9 @@ pub(crate) struct FrameLayout {
 }
 
 impl FrameLayout {
+    /// Where a word goes that nothing reads.
+    pub const UNUSED: u32 = std::mem::offset_of!(Header, unused) as u32;
+
     pub fn new(flat: &Flat) -> FrameLayout {
         let mut is_kept = vec![false; flat.widths.len()];
         for id in flat.block_ids() {
@@ -144,6 +153,10 @@ impl FrameLayout {
     /// The offset of the mask of lanes that wait at a block.
     pub fn waiting(block: BlockId) -> u32 {
         size_of::<Header>() as u32 + 4 * block.0
+    }
+
+    pub fn bases_offset(&self, reg: Reg) -> u32 {
+        self.slots[reg.index()].0
     }
 
     pub fn bases(&self, reg: Reg) -> Place {

@@ -76,10 +76,7 @@ impl Registers<'_> {
     pub fn wide(&self, held: &Held) -> [u64; WARP_SIZE] {
         match held {
             Held::Constant(bits, _) => [*bits; WARP_SIZE],
-            Held::Lanes(place, Width::Wide) => {
-                let (low, high) = self.get::<[u64; WARP_SIZE]>(*place).split_at(WARP_SIZE / 2);
-                bytemuck::must_cast([Words::load(low), Words::load(high)])
-            }
+            Held::Lanes(place, Width::Wide) => *self.get(*place),
             Held::Bases(place, Width::Wide, pattern) => self.spread(*place, Width::Wide, pattern),
             _ => {
                 let narrow = self.narrow(held);
@@ -92,7 +89,7 @@ impl Registers<'_> {
     #[inline(always)]
     pub fn words(&self, held: &Held) -> Words {
         if let Held::Lanes(place, Width::Narrow) = held {
-            return Words::load(self.get::<[u32; WARP_SIZE]>(*place));
+            return bytemuck::must_cast(*self.get::<[u32; WARP_SIZE]>(*place));
         }
         match held {
             Held::Constant(bits, _) => Words::splat(*bits as u32),

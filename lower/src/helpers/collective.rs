@@ -108,7 +108,7 @@ impl Offers {
 
 /// The lane that each lane of a shuffle reads, and the lanes for which that was in range.
 #[inline(always)]
-pub(super) fn shuffle_sources(mode: ShuffleMode, b: &Values, c: &Values) -> (Values, u32) {
+pub(crate) fn shuffle_sources(mode: ShuffleMode, b: &Values, c: &Values) -> (Values, u32) {
     let segments = per_lane(|lane| (c[lane] >> 8 & 31).cast_signed());
     let start = |lane: usize| lane as i32 & segments[lane];
     let limits = per_lane(|lane| start(lane) | c[lane].cast_signed() & 31 & !segments[lane]);

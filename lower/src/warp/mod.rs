@@ -24,7 +24,7 @@ pub(crate) use wait::Waits;
 use crate::analysis::{Point, Region, Shape, Version};
 use crate::codegen::{CompileError, Entry, Exit, LOOP_BUDGET};
 use crate::flat::{Action, End, Inst, Source};
-use crate::frame::{Buffer, Header, Held, Registers};
+use crate::frame::{Buffer, Header, Held, Place, Registers};
 use crate::helpers::Context;
 use crate::lanes::{FULL, WARP_SIZE, first_lane};
 use crate::{Code, Fault, FaultKind, Host, MemoryMap, Scratch, Thread, Tier};
@@ -134,24 +134,32 @@ impl Warp {
         Warp { frame, memory: None, runner }
     }
 
-    /// Puts the warp at the start of the kernel, in a block of the grid.
+    /// Puts some warps of one code at the start of the kernel, in a block of the grid.
     ///
-    /// It must be new, or have run to its exit.
+    /// They must be new, or have run to their exits.
     #[inline]
-    pub fn start(&mut self, block: [u32; 3]) {
-        let runner = &mut self.runner;
-        let registers = &mut Registers { frame: self.frame.bytes(), scratch: &mut [] };
-        runner.first_thread.block = block;
-        presets::set_block(&runner.code, registers, block);
-
-        let header = registers.header();
-        (header.active, header.alive, header.budget) = (runner.lanes, runner.lanes, LOOP_BUDGET);
-        let start = Point::Start(BlockId(0));
-        runner.groups.reset();
-        match (runner.tier, runner.lanes) {
-            (Tier::Converged, FULL) => runner.state = State::Compiled(Version::Converged, start),
-            (Tier::Stepwise, _) => runner.go_stepwise(registers, Version::Masked, start),
-            _ => runner.state = State::Compiled(Version::Masked, start),
+    pub fn start_all(warps: &mut [Warp], block: [u32; 3]) {
+        let Some(offsets) = warps.first().map(|it| it.runner.code.block_index_offsets) else {
+            return;
+        };
+        for Warp { frame, runner, .. } in warps {
+            let registers = &mut Registers { frame: frame.bytes(), scratch: &mut [] };
+            for (offset, value) in offsets.into_iter().zip(block) {
+                *registers.get_mut(Place::Frame(offset)) = value;
+            }
+            runner.first_thread.block = block;
+            let header = registers.header();
+            (header.active, header.alive, header.budget) =
+                (runner.lanes, runner.lanes, LOOP_BUDGET);
+            runner.groups.reset();
+            let start = Point::Start(BlockId(0));
+            match (runner.tier, runner.lanes) {
+                (Tier::Converged, FULL) => {
+                    runner.state = State::Compiled(Version::Converged, start)
+                }
+                (Tier::Stepwise, _) => runner.go_stepwise(registers, Version::Masked, start),
+                _ => runner.state = State::Compiled(Version::Masked, start),
+            }
         }
     }
 

@@ -81,6 +81,7 @@ impl Warp {
         assert!(memory.contains(cluster.base, cluster.size), "the cluster's memory is not mapped");
         let header = registers.header();
         [header.arena_start, header.run_starts, header.run_ends, header.last_page] = memory.table();
+        header.recent_bytes = 0;
         (header.windows, header.cluster, header.cluster_stride) = (windows, cluster, stride);
         if !self.memory.as_ref().is_some_and(|bound| Arc::ptr_eq(bound, memory)) {
             self.memory = Some(memory.clone());
@@ -139,14 +140,5 @@ fn launch_value(special: Special, code: &Code, bindings: &Bindings) -> u64 {
         Special::EnvReg(2) => bindings.grid_workspace & u64::from(u32::MAX),
         // The other `%envreg`s are unset, and `%ctaid` comes later.
         _ => 0,
-    }
-}
-
-#[inline]
-pub(super) fn set_block(code: &Code, registers: &mut Registers<'_>, block: [u32; 3]) {
-    for (place, value) in code.block_index_places.iter().zip(block) {
-        if let Some(place) = place {
-            *registers.get_mut(*place) = value;
-        }
     }
 }

@@ -134,7 +134,7 @@ impl Block {
     #[inline]
     pub fn start(&mut self, index: [u32; 3]) {
         self.index = index;
-        self.warps.iter_mut().for_each(|warp| warp.start(index));
+        Warp::start_all(&mut self.warps, index);
         self.alive = !Warps::MAX.unbounded_shl(self.warps.len() as u32);
         self.runnable = self.alive;
         for barrier in members(std::mem::take(&mut self.open_barriers)) {

@@ -24,7 +24,8 @@ pub struct KernelFault {
 /// The place of an item in a block or grid, in which `x` counts fastest.
 pub(super) fn coordinates(number: u64, [x, y, _]: [u32; 3]) -> [u32; 3] {
     let (x, y) = (u64::from(x), u64::from(y));
-    [number % x, number / x % y, number / (x * y)].map(|coordinate| coordinate as u32)
+    let row = number / x;
+    [number % x, row % y, row / y].map(|coordinate| coordinate as u32)
 }
 
 pub(super) fn of_launch(launch: &Launch, kind: FaultKind) -> KernelFault {

@@ -1,6 +1,9 @@
 //! A step's instructions, as a vector routine and the call to it.
 
+mod prefetch;
 mod slice;
+
+use std::collections::hash_map::Entry;
 
 use cranelift_codegen::ir::{InstBuilder, Value, types};
 use rustc_hash::FxHashMap;
@@ -12,8 +15,9 @@ use super::plan::{Op, Planned, ValueId};
 use super::vector::{
     Address, Addresses, Base, Constants, Layout, POINTER_ARGUMENTS, Routine, Section,
 };
-use crate::flat::Width;
-use crate::frame::Place;
+use crate::analysis::Pattern;
+use crate::flat::{Action, Width};
+use crate::frame::{Place, window_index};
 use crate::lanes::{FULL, SLICE, SLICES, WARP_SIZE};
 
 /// The longest step that runs for idle slices too. A branch costs more than a few instructions.
@@ -26,6 +30,7 @@ struct Step<'a> {
     places: FxHashMap<ValueId, Address>,
     /// For each slice, before an instruction's own offset.
     addresses: FxHashMap<(ValueId, Space), [Addresses; SLICES]>,
+    prefetches: Vec<Address>,
     /// The mask of the active lanes, unless all are.
     active: Option<Address>,
 }
@@ -39,10 +44,16 @@ fn address(place: Place) -> Address {
 
 impl BlockEmitter<'_, '_> {
     pub(super) fn slices(&mut self, ops: &[Op<'_>], mask: Mask) {
-        let (mut pointers, mut addresses) = (Vec::new(), FxHashMap::default());
-        for op in ops {
-            if let Some(key) = op.access().map(|access| (op.sources[0], access.space)) {
-                addresses.entry(key).or_insert_with(|| self.addresses(key, &mut pointers));
+        let (mut pointers, mut prefetches, mut addresses) =
+            (Vec::new(), Vec::new(), FxHashMap::default());
+        for (id, access) in ops.iter().filter_map(|op| Some((*op.sources.first()?, op.access()?))) {
+            let Entry::Vacant(entry) = addresses.entry((id, access.space)) else { continue };
+            let pattern =
+                &self.plan.values[id].shape.affine().expect("inline addresses are affine").pattern;
+            let at = entry.insert(self.addresses(id, access.space, pattern, &mut pointers));
+            if window_index(access.space).is_none() {
+                let at = at.map(|slice| slice.plus(access.offset as i32));
+                prefetches.extend(prefetch::beyond(&at, pattern, access.bytes()));
             }
         }
         let later = pointers.split_off(pointers.len().min(POINTER_ARGUMENTS));
@@ -50,8 +61,14 @@ impl BlockEmitter<'_, '_> {
             Mask::Full => None,
             Mask::Some(mask) => Some(self.in_scratch(&[mask])),
         };
-        let step =
-            Step { ops, values: &self.plan.values, places: self.places(ops), addresses, active };
+        let step = Step {
+            ops,
+            values: &self.plan.values,
+            places: self.places(ops),
+            addresses,
+            prefetches,
+            active,
+        };
 
         let mut constants = Constants::default();
         let sections = step.sections(&mut constants);
@@ -102,11 +119,11 @@ impl BlockEmitter<'_, '_> {
     /// Adds to `pointers` those through which the routine reaches an address's lanes.
     fn addresses(
         &mut self,
-        (id, space): (ValueId, Space),
+        id: ValueId,
+        space: Space,
+        pattern: &Pattern,
         pointers: &mut Vec<Value>,
     ) -> [Addresses; SLICES] {
-        let pattern =
-            &self.plan.values[id].shape.affine().expect("inline addresses are affine").pattern;
         let (checked, stride) = (self.pointer(id, space), self.f.flat.memory.lane_stride(space));
         let first = pointers.len();
         pointers.extend(checked.groups);
@@ -134,7 +151,8 @@ impl Step<'_> {
             let sections: Vec<_> = (0..SLICES).step_by(together).map(section).collect();
             let spills = sections.iter().any(|(section, _)| section.spill_bytes > 0);
             candidates.push(sections);
-            if !spills {
+            // A shuffle's slices cannot be parted.
+            if !spills || matches!(self.ops[0].action, Action::Collective(_)) {
                 break;
             }
         }

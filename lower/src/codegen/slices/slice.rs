@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
-use warplift_ir::{Access, Ordering, Space};
+use warplift_ir::{Access, Collective, Ordering, ShuffleMode, Space};
 
 use super::Step;
 use crate::analysis::{Affine, Shape};
@@ -13,17 +13,26 @@ use crate::codegen::emit::{Emitter, Lanes};
 use crate::codegen::plan::{Op, Planned, ValueId};
 use crate::codegen::vector::{Address, Addresses, Constants, Graph, Reread, Section};
 use crate::flat::{Action, Width};
-use crate::lanes::{SLICE, SLICES};
+use crate::helpers::collective::shuffle_sources;
+use crate::lanes::{SLICE, SLICES, has_lane};
 
 pub(super) fn section(step: &Step<'_>, slices: Range<usize>, constants: &mut Constants) -> Section {
     let mut graph = Graph::new(constants);
     let mut known: [FxHashMap<ValueId, Lanes>; SLICES] = Default::default();
+    if slices.start == 0 {
+        step.prefetches.iter().for_each(|&at| graph.prefetch(at));
+    }
     for op in step.ops {
         if op.access().is_some_and(|access| access.ordering.is_strong()) {
             graph.forget_device_memory();
         }
-        for index in slices.clone() {
-            Slice { graph: &mut graph, step, index, known: &mut known[index] }.run(op);
+        // A shuffle may read the lanes of any slice, so none is written until all have been read.
+        let results: SmallVec<[_; SLICES]> = (slices.clone())
+            .map(|index| Slice { graph: &mut graph, step, index, known: &mut known[index] }.run(op))
+            .collect();
+        for (index, results) in slices.clone().zip(results) {
+            let mut slice = Slice { graph: &mut graph, step, index, known: &mut known[index] };
+            op.dests.iter().zip(results).for_each(|(&dest, lanes)| slice.define(dest, lanes));
         }
         for id in op.dests.iter().filter(|&&id| step.values[id].width == Width::Bit) {
             if let Some(&mask) = step.places.get(id) {
@@ -43,8 +52,8 @@ struct Slice<'s, 'c> {
 }
 
 impl Slice<'_, '_> {
-    fn run(mut self, op: &Op<'_>) {
-        let results = match op.action {
+    fn run(mut self, op: &Op<'_>) -> SmallVec<[Lanes; 4]> {
+        match op.action {
             Action::Compute(compute) => {
                 let arg = |&id: &ValueId| {
                     let Planned { ref shape, is_flushed, .. } = self.step.values[id];
@@ -54,13 +63,24 @@ impl Slice<'_, '_> {
                 compute::lower(self.graph, compute, &args, op.dests.len())
             }
             Action::Load(access) => self.load(op, access),
-            Action::Store(access) => return self.store(op, access),
+            Action::Store(access) => {
+                self.store(op, access);
+                SmallVec::new()
+            }
+            Action::Collective(Collective::Shuffle(mode)) => self.shuffle(op, mode),
             action => unreachable!("{action:?} has no vector code"),
-        };
-        for (&dest, lanes) in op.dests.iter().zip(results) {
-            self.known.insert(dest, lanes);
-            self.write(dest, lanes);
         }
+    }
+
+    fn shuffle(&mut self, op: &Op<'_>, mode: ShuffleMode) -> SmallVec<[Lanes; 4]> {
+        let constant = |index: usize| self.step.values[op.sources[index]].shape.as_constant();
+        let [b, c] = [1, 2].map(|index| [constant(index).expect("the plan says so") as u32; _]);
+        let (sources, in_range) = shuffle_sources(mode, &b, &c);
+        let value = self
+            .graph
+            .exchange(self.step.places[&op.sources[0]], sources.as_chunks().0[self.index]);
+        let truth = |lane| if has_lane(in_range, self.index * SLICE + lane) { u64::MAX } else { 0 };
+        smallvec![value, self.graph.lane_constants(Width::Narrow, std::array::from_fn(truth))]
     }
 
     fn addresses(&self, op: &Op<'_>, access: Access) -> Addresses {
@@ -142,7 +162,8 @@ impl Slice<'_, '_> {
         self.graph.iadd(base, offsets)
     }
 
-    fn write(&mut self, id: ValueId, mut lanes: Lanes) {
+    fn define(&mut self, id: ValueId, mut lanes: Lanes) {
+        self.known.insert(id, lanes);
         let Planned { width, kept, .. } = self.step.values[id];
         if width == Width::Bit || !self.step.places.contains_key(&id) {
             return;

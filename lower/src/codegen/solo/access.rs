@@ -6,28 +6,31 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, InstBuilder, Value, types};
 use warplift_ir::Access;
 
+use crate::codegen::arena::{self, RecentRun};
 use crate::codegen::function::Function;
 use crate::flat::{Action, Inst};
-use crate::frame::{Header, Place, Window, window_index};
+use crate::frame::{Header, Window, window_index};
 
 /// The most that accesses which are checked together may cover.
 const MAX_SPAN_BYTES: i64 = 256;
 
 /// An access has a power of two of bytes, below this one.
-const SIZES: u32 = 6;
+const SIZES: usize = 6;
 
-/// How much of the scratch memory the checks use.
-pub(super) const SCRATCH_BYTES: u32 = 16 * SIZES;
-
-/// For accesses of one size: the start of the run of pages in which the last lay, and how many fit
-/// there before a margin for the longest span.
-fn recent_run(size: u32) -> [Place; 2] {
-    [0, 8].map(|field| Place::Scratch(16 * size + field))
+/// The recent run of pages as it was when the region was entered, in the form that checks want.
+#[derive(Clone, Copy)]
+pub(super) struct Bounds {
+    minus_start: Value,
+    /// How many accesses of each size fit.
+    counts: [Value; SIZES],
 }
 
-pub(super) fn forget_recent_runs(f: &mut Function<'_>) {
-    let none = f.b.ins().iconst(types::I64, 0);
-    (0..SIZES).for_each(|size| f.store(none, recent_run(size)[1]));
+impl Bounds {
+    pub fn load(f: &mut Function<'_>) -> Bounds {
+        let RecentRun { start, bytes } = RecentRun::load(f);
+        let counts = std::array::from_fn(|size| f.b.ins().ushr_imm_u(bytes, size as i64));
+        Bounds { minus_start: f.b.ins().ineg(start), counts }
+    }
 }
 
 /// The offsets from a base that one check covers.
@@ -62,6 +65,7 @@ impl Span {
 
 pub(super) struct Check<'a, 'f> {
     pub f: &'a mut Function<'f>,
+    pub bounds: Bounds,
     pub access: Access,
     pub span: Span,
     /// Where a lane goes if its address is doubtful.
@@ -102,44 +106,23 @@ impl Check<'_, '_> {
 
     /// Rotating a misaligned distance makes it huge, so one comparison tests alignment too.
     fn in_arena(&mut self, address: Value) -> Value {
-        let (f, size) = (&mut *self.f, self.access.bytes().ilog2());
-        let (look_up, checked) = (f.b.create_block(), f.b.create_block());
-        let start = f.load(types::I64, recent_run(size)[0]);
-        let distance = f.b.ins().isub(address, start);
-        let position = f.b.ins().rotr_imm_u(distance, i64::from(size));
-        let count = f.load(types::I64, recent_run(size)[1]);
-        let is_inside = f.b.ins().icmp(IntCC::UnsignedLessThan, position, count);
-        f.b.ins().brif(is_inside, checked, &[], look_up, &[]);
+        let (b, size) = (&mut self.f.b, self.access.bytes().ilog2());
+        let (doubt, checked) = (b.create_block(), b.create_block());
+        let distance = b.ins().iadd(address, self.bounds.minus_start);
+        let position = b.ins().rotr_imm_u(distance, i64::from(size));
+        let is_inside =
+            b.ins().icmp(IntCC::UnsignedLessThan, position, self.bounds.counts[size as usize]);
+        b.ins().brif(is_inside, checked, &[], doubt, &[]);
 
-        f.b.switch_to_block(look_up);
-        f.b.set_cold_block(look_up);
-        self.look_up(address, size);
-        self.f.b.ins().jump(checked, &[]);
+        // It finds the address again, so that the usual path need not keep it in a register.
+        b.switch_to_block(doubt);
+        b.set_cold_block(doubt);
+        let distance = b.ins().rotl_imm_u(position, i64::from(size));
+        let again = b.ins().isub(distance, self.bounds.minus_start);
+        let excess = self.excess(again);
+        self.f.branch_off(excess, self.refusal);
+        arena::look_up(self.f, again, self.span.bytes, checked, self.refusal);
         self.f.b.switch_to_block(checked);
         address
-    }
-
-    fn look_up(&mut self, address: Value, size: u32) {
-        let (excess, f) = (self.excess(address), &mut *self.f);
-        let (arena, last_page) =
-            (f.field(offset_of!(Header, arena_start)), f.field(offset_of!(Header, last_page)));
-        let offset = f.b.ins().isub(address, arena);
-        let [start, end] =
-            [offset_of!(Header, run_starts), offset_of!(Header, run_ends)].map(|table| {
-                let table = f.field(table);
-                f.page_entry(table, offset, last_page)
-            });
-        let last = f.add_constant(offset, self.span.bytes - 1);
-        let is_outside = f.b.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, last, end);
-        let is_misaligned = f.b.ins().icmp_imm_u(IntCC::NotEqual, excess, 0);
-        let is_doubtful = f.b.ins().bor(is_outside, is_misaligned);
-        f.branch_off(is_doubtful, self.refusal);
-        f.b.set_cold_block(f.b.current_block().expect("it has just been entered"));
-
-        let (first, bytes) = (f.b.ins().iadd(arena, start), f.b.ins().isub(end, start));
-        let bytes = f.add_constant(bytes, -MAX_SPAN_BYTES);
-        let count = f.b.ins().ushr_imm_u(bytes, i64::from(size));
-        f.store(first, recent_run(size)[0]);
-        f.store(count, recent_run(size)[1]);
     }
 }

@@ -18,7 +18,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use warplift_ir::{Access, BlockId, Compute, Reg, Space};
 
-use self::access::{Check, Span};
+use self::access::{Bounds, Check, Span};
 use super::compute::{self, Arg};
 use super::control::{BUDGET, loop_cost};
 use super::emit::{Emitter, Lanes, Scalars, scalar_type};
@@ -72,13 +72,13 @@ pub(crate) fn solo(
         }
         SoloStop { block, lanes: Place::Scratch(offset), spreads, gathers }
     };
-    let offsets = (access::SCRATCH_BYTES..).step_by(size_of::<u32>());
+    let offsets = (0..).step_by(size_of::<u32>());
     let stops: Vec<SoloStop> = targets.into_iter().zip(offsets).map(stop).collect();
 
     let native = compile(flat, layout, |f| {
         let none = f.b.ins().iconst(types::I32, 0);
         stops.iter().for_each(|stop| f.store(none, stop.lanes));
-        access::forget_recent_runs(f);
+        let bounds = Bounds::load(f);
         let (budget, left) = (f.b.declare_var(types::I64), f.load(types::I64, BUDGET));
         f.b.def_var(budget, left);
         let (next_lane, done) = (f.b.create_block(), f.b.create_block());
@@ -93,7 +93,7 @@ pub(crate) fn solo(
         let exits = stops.iter().map(|stop| (stop.block, f.b.create_block())).collect();
         let (variables, values, checked) = Default::default();
         let mut emitter =
-            LaneEmitter { f, lane, budget, starts, exits, variables, values, checked };
+            LaneEmitter { f, lane, bounds, budget, starts, exits, variables, values, checked };
         insts().for_each(|inst| emitter.declare_floats(inst));
         emitter.enter(analysis, region);
         region.blocks().for_each(|id| emitter.block(id));
@@ -116,6 +116,7 @@ pub(crate) fn solo(
 struct LaneEmitter<'a, 'f> {
     f: &'a mut Function<'f>,
     lane: Value,
+    bounds: Bounds,
     budget: Variable,
     /// The code that runs each block of the region, and the code that stops a lane at a block.
     starts: FxHashMap<BlockId, ir::Block>,
@@ -343,7 +344,10 @@ impl<'f> LaneEmitter<'_, 'f> {
         refusal: ir::Block,
     ) -> (Value, i32) {
         let base = self.emitter().int(base);
-        let check = || Check { f: self.f, access, span, refusal }.host_address(base, self.lane);
+        let check = || {
+            Check { f: self.f, bounds: self.bounds, access, span, refusal }
+                .host_address(base, self.lane)
+        };
         let key = (base, access.space, access.bytes(), span);
         (*self.checked.entry(key).or_insert_with(check), (access.offset - span.first) as i32)
     }

@@ -61,7 +61,7 @@ impl Section {
 type Uses = SmallVec<[u32; 4]>;
 
 fn is_needed(entry: &Entry, uses: &Uses) -> bool {
-    !uses.is_empty() || matches!(entry.action, Action::Store { .. } | Action::AddToMask(_))
+    !uses.is_empty() || !matches!(entry.action, Action::Load { .. } | Action::Compute { .. })
 }
 
 fn uses(entries: &[Entry]) -> Vec<Uses> {
@@ -135,6 +135,7 @@ impl Allocator {
             Action::Store { code, extent, at } => {
                 self.store(sources[0], code, extent, at, *immediate);
             }
+            Action::Prefetch(at) => self.emit(Code::Prefetcht0_m8, [Operand::Memory(at)], None),
             Action::AddToMask(at) => {
                 let (signs, bits) = (self.load(sources[0]), Operand::Register(TEMPORARY));
                 self.emit(Code::VEX_Vpmovmskb_r32_ymm, [bits, named(signs, Extent::Whole)], None);

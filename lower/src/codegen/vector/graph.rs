@@ -95,6 +95,7 @@ pub(super) enum Action {
         extent: Extent,
         at: Address,
     },
+    Prefetch(Address),
     /// Sets a bit of a 32-bit mask in memory for each byte that is negative.
     AddToMask(Address),
 }
@@ -133,6 +134,14 @@ impl<'a> Graph<'a> {
     pub fn forget_device_memory(&mut self) {
         self.known.retain(|entry, _| {
             !matches!(entry.action, Action::Load { at: Address { base: Base::Pointer(_), .. }, .. })
+        });
+    }
+
+    pub fn prefetch(&mut self, at: Address) {
+        self.entries.push(Entry {
+            action: Action::Prefetch(at),
+            sources: SmallVec::new(),
+            immediate: None,
         });
     }
 
@@ -195,6 +204,9 @@ impl<'a> Graph<'a> {
 
     /// Gives each word the one of `x` that its index names.
     pub(super) fn permute(&mut self, x: Node, indices: [u32; 8]) -> Node {
+        if indices == [0, 1, 2, 3, 4, 5, 6, 7] {
+            return x;
+        }
         let indices = self.words(indices);
         self.binary(Code::VEX_Vpermd_ymm_ymm_ymmm256, indices, x)
     }

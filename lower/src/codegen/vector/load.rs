@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::graph::{Address, Base, Form, Graph, LOAD, Node, Reread, VECTOR_BYTES};
 use crate::codegen::emit::{Emitter, Lanes};
 use crate::flat::Width;
-use crate::lanes::SLICE;
+use crate::lanes::{SLICE, SLICES};
 
 /// The addresses of a slice's lanes.
 #[derive(Clone, Copy)]
@@ -23,7 +23,7 @@ impl Addresses {
         Addresses { offsets: self.offsets.map(|offset| offset + bytes), ..self }
     }
 
-    pub(super) fn of(&self, lane: usize) -> Address {
+    pub fn of(&self, lane: usize) -> Address {
         Address { base: self.base, offset: self.offsets[lane] }
     }
 
@@ -107,6 +107,21 @@ impl Graph<'_> {
         }
     }
 
+    /// Gives each lane another's word, of a value that is held there.
+    pub fn exchange(&mut self, at: Address, sources: [u32; SLICE]) -> Lanes {
+        let mut whole = None;
+        for slice in 0..SLICES {
+            let takes = |lane: &usize| sources[*lane] as usize / SLICE == slice;
+            let words = (0..SLICE).filter(takes).fold(0, |words, lane| words | 1 << lane);
+            if words != 0 {
+                let row = self.read(LOAD, at.plus(slice as i32 * VECTOR_BYTES), Reread::Freely);
+                let piece = self.permute(row, sources.map(|source| source % SLICE as u32));
+                whole = Some(self.add_words(whole, piece, words));
+            }
+        }
+        Lanes::Narrow(whole.expect("each lane has a source"))
+    }
+
     /// One element of `size` bytes for each lane, extended with zeros.
     pub fn load(&mut self, size: i32, at: &Addresses, reread: Reread) -> Lanes {
         match size {
@@ -148,12 +163,14 @@ impl Graph<'_> {
                     self.permute(row, indices)
                 }
             };
-            let blend = VEX_Vpblendd_ymm_ymm_ymmm256_imm8;
-            whole = Some(
-                whole.map_or(piece, |it| self.apply_with(Form::Binary, blend, &[it, piece], words)),
-            );
+            whole = Some(self.add_words(whole, piece, words));
         }
         whole.expect("a vector has lanes")
+    }
+
+    fn add_words(&mut self, whole: Option<Node>, piece: Node, words: u8) -> Node {
+        let blend = VEX_Vpblendd_ymm_ymm_ymmm256_imm8;
+        whole.map_or(piece, |whole| self.apply_with(Form::Binary, blend, &[whole, piece], words))
     }
 
     fn load_small(&mut self, size: i32, at: &Addresses, reread: Reread) -> Lanes {
