@@ -30,5 +30,5 @@ pub use kernel::{Image, Kernel, function_address, function_at};
 pub use listing::Stage;
 pub use memory_map::{MemoryMap, PAGE_BYTES};
 pub use runtime_call::RuntimeCall;
-pub use warp::{Arrival, Bindings, Stop, Wait, Warp};
+pub use warp::{Arrival, Bindings, Stop, Wait, Warp, Warps};
 pub use watch::Watch;

@@ -18,11 +18,12 @@ use warplift_ir::{BarrierKind, BlockId, Location};
 
 pub use presets::Bindings;
 use stepwise::Groups;
+pub use together::Warps;
 pub use wait::Wait;
 pub(crate) use wait::Waits;
 
 use crate::analysis::{Point, Region, Shape, Version};
-use crate::codegen::{CompileError, Entry, Exit, LOOP_BUDGET};
+use crate::codegen::{CompileError, Entry, Exit, LOOP_BUDGET, Resume};
 use crate::flat::{Action, End, Inst, Source};
 use crate::frame::{Buffer, Header, Held, Place, Registers};
 use crate::helpers::Context;
@@ -79,7 +80,7 @@ enum State {
     /// It has stopped for the reason in [`Runner::held`], which has not been reported.
     Held,
     Exited,
-    /// Its state is in its frame, for generated code to change. See [`Warp::run_together`].
+    /// Its state is in its frame, for generated code to change. See [`Warps::run_together`].
     Parked(Version),
 }
 
@@ -134,33 +135,32 @@ impl Warp {
         Warp { frame, memory: None, runner }
     }
 
-    /// Puts some warps of one code at the start of the kernel, in a block of the grid.
+    /// Puts the warp at the start of the kernel, in a block of the grid.
     ///
-    /// They must be new, or have run to their exits.
-    #[inline]
-    pub fn start_all(warps: &mut [Warp], block: [u32; 3]) {
-        let Some(offsets) = warps.first().map(|it| it.runner.code.block_index_offsets) else {
-            return;
-        };
-        for Warp { frame, runner, .. } in warps {
-            let registers = &mut Registers { frame: frame.bytes(), scratch: &mut [] };
-            for (offset, value) in offsets.into_iter().zip(block) {
-                *registers.get_mut(Place::Frame(offset)) = value;
-            }
-            runner.first_thread.block = block;
-            let header = registers.header();
-            (header.active, header.alive, header.budget) =
-                (runner.lanes, runner.lanes, LOOP_BUDGET);
-            runner.groups.reset();
-            let start = Point::Start(BlockId(0));
-            match (runner.tier, runner.lanes) {
-                (Tier::Converged, FULL) => {
-                    runner.state = State::Compiled(Version::Converged, start)
-                }
-                (Tier::Stepwise, _) => runner.go_stepwise(registers, Version::Masked, start),
-                _ => runner.state = State::Compiled(Version::Masked, start),
-            }
+    /// It must be new, or have run to its exit.
+    pub fn start(&mut self, block: [u32; 3]) {
+        self.rewind(self.runner.code.block_index_offsets, block);
+        let (runner, start) = (&mut self.runner, Point::Start(BlockId(0)));
+        let registers = &mut Registers { frame: self.frame.bytes(), scratch: &mut [] };
+        runner.groups.reset();
+        match (runner.tier, runner.lanes) {
+            (Tier::Converged, FULL) => runner.state = State::Compiled(Version::Converged, start),
+            (Tier::Stepwise, _) => runner.go_stepwise(registers, Version::Masked, start),
+            _ => runner.state = State::Compiled(Version::Masked, start),
         }
+    }
+
+    /// The part of a start that is in the frame, which is all of it for a warp that stays parked.
+    #[inline(always)]
+    fn rewind(&mut self, block_index_offsets: [u32; 3], block: [u32; 3]) {
+        let registers = &mut Registers { frame: self.frame.bytes(), scratch: &mut [] };
+        for (offset, value) in block_index_offsets.into_iter().zip(block) {
+            *registers.get_mut(Place::Frame(offset)) = value;
+        }
+        self.runner.first_thread.block = block;
+        let header = registers.header();
+        (header.active, header.alive) = (self.runner.lanes, self.runner.lanes);
+        (header.budget, header.resume) = (LOOP_BUDGET, Resume::at(Point::Start(BlockId(0))));
     }
 
     /// Runs the warp until it exits or must wait.

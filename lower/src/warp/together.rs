@@ -3,26 +3,81 @@
 //! A warp that exits or reaches a `__syncthreads()` parks: it notes in its frame where it will
 //! resume, and the code goes on with the frame that this one links to.
 
+use std::ops::Deref;
+use std::sync::Arc;
+
 use super::{State, Warp, context};
 use crate::codegen::{Entry, Exit, Resume};
 use crate::frame::Header;
 use crate::lanes::WARP_SIZE;
-use crate::{Host, Scratch};
+use crate::{Code, Host, Scratch, Tier};
 
-impl Warp {
-    /// Runs all of a block's warps, for as long as they only exit or meet at `__syncthreads()`.
+/// The warps of a thread block.
+pub struct Warps {
+    all: Vec<Warp>,
+    block_index_offsets: [u32; 3],
+    phase: Phase,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    /// Each has a state of its own.
+    Apart,
+    /// So has each, but none has run since they were started.
+    Started,
+    /// They have never left the code in which they started, and are still parked there.
+    Exited,
+    /// The same, and ready for another block. In most kernels they stay linked from first to last.
+    Rewound([u32; 3]),
+}
+
+impl Warps {
+    /// They must be bound and started before they run.
+    pub fn new(code: &Arc<Code>, tier: Tier) -> Warps {
+        let all = (0..code.warps()).map(|number| Warp::new(code.clone(), number, tier)).collect();
+        Warps { all, block_index_offsets: code.block_index_offsets, phase: Phase::Apart }
+    }
+
+    /// Does [`Warp::start`] for each.
+    #[inline]
+    pub fn start(&mut self, block: [u32; 3]) {
+        if self.phase == Phase::Exited {
+            self.all.iter_mut().for_each(|warp| warp.rewind(self.block_index_offsets, block));
+            self.phase = Phase::Rewound(block);
+        } else {
+            self.all.iter_mut().for_each(|warp| warp.start(block));
+            self.phase = Phase::Started;
+        }
+    }
+
+    /// For work on one at a time.
+    #[inline]
+    pub fn apart(&mut self) -> &mut [Warp] {
+        if let Phase::Rewound(block) = std::mem::replace(&mut self.phase, Phase::Apart) {
+            self.all.iter_mut().for_each(|warp| warp.start(block));
+        }
+        &mut self.all
+    }
+
+    /// Runs them all, for as long as they only exit or meet at `__syncthreads()`.
     ///
     /// This is the quick way through most kernels. It tells whether all have exited; if not,
-    /// [`run`](Self::run) carries on with each. No warp may be waiting at a barrier.
-    pub fn run_together(warps: &mut [Warp], scratch: &mut Scratch, host: &dyn Host) -> bool {
-        link(warps, false);
+    /// [`Warp::run`] carries on with each. No warp may be waiting at a barrier.
+    pub fn run_together(&mut self, scratch: &mut Scratch, host: &dyn Host) -> bool {
+        let (warps, phase) = (&mut self.all[..], std::mem::replace(&mut self.phase, Phase::Apart));
+        if !matches!(phase, Phase::Rewound(_)) {
+            link(warps, false);
+        }
+        let mut is_untouched = phase != Phase::Apart;
         loop {
             let has_detours = run_round(warps, scratch, host);
             if has_detours && warps.iter().any(|warp| matches!(warp.runner.state, State::Held)) {
                 warps.iter_mut().for_each(|warp| warp.runner.state = warp.unparked());
                 return false;
             }
+            is_untouched &= !has_detours;
             if !warps.iter_mut().any(|warp| matches!(warp.unparked(), State::Synced(..))) {
+                self.phase = if is_untouched { Phase::Exited } else { Phase::Apart };
                 return true;
             }
             if has_detours {
@@ -30,7 +85,17 @@ impl Warp {
             }
         }
     }
+}
 
+impl Deref for Warps {
+    type Target = [Warp];
+
+    fn deref(&self) -> &[Warp] {
+        &self.all
+    }
+}
+
+impl Warp {
     /// Its state, in the terms of a warp that runs alone.
     #[inline(always)]
     fn unparked(&mut self) -> State {

@@ -68,7 +68,7 @@ impl Gpu {
         for number in 0..code.warps() {
             let mut warp = Warp::new(code.clone(), number, tier);
             warp.bind(&self.map, &bindings);
-            Warp::start_all(std::slice::from_mut(&mut warp), [0; 3]);
+            warp.start([0; 3]);
             let stops = std::iter::repeat_with(|| warp.run(&mut scratch, &NoHost));
             match stops.take(MAX_YIELDS).find(|stop| !matches!(stop, Stop::Yielded | Stop::Busy)) {
                 Some(Stop::Exited) => {}

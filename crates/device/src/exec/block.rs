@@ -8,7 +8,7 @@ use fastrand::Rng;
 use warplift_events::Pause;
 use warplift_ir::{BarrierKind, Location};
 use warplift_lower::{
-    Arrival, Bindings, Code, Fault, FaultKind, Host, MemoryMap, Stop, Tier, Wait, Warp,
+    Arrival, Bindings, Code, Fault, FaultKind, Host, MemoryMap, Stop, Tier, Wait, Warps,
 };
 
 use super::shuffle;
@@ -42,7 +42,7 @@ pub(super) struct BlockFault {
 }
 
 /// A set of a block's warps.
-type Warps = u32;
+type WarpSet = u32;
 
 #[derive(Clone, Copy, Default)]
 struct Barrier {
@@ -50,7 +50,7 @@ struct Barrier {
     expected: Option<u32>,
     /// The warps that have arrived, whether or not they wait.
     arrivals: u32,
-    waiting: Warps,
+    waiting: WarpSet,
     threads: u32,
     ayes: u32,
 }
@@ -58,10 +58,10 @@ struct Barrier {
 /// A block's part in the barrier of its cluster.
 #[derive(Clone, Copy, Default)]
 struct ClusterBarrier {
-    arrived: Warps,
-    waiting: Warps,
+    arrived: WarpSet,
+    waiting: WarpSet,
     /// Those whose arrival was in a phase that is complete, and that have yet to wait.
-    cleared: Warps,
+    cleared: WarpSet,
 }
 
 pub(super) struct Block {
@@ -70,30 +70,30 @@ pub(super) struct Block {
     rank: u32,
     /// Picks the order of its warps, if that is to vary.
     pub shuffler: Option<Rng>,
-    warps: Vec<Warp>,
+    warps: Warps,
     /// What each warp last waited for, and where.
     waits: Vec<(BarrierKind, Location)>,
     /// The `mbarrier` that each warp last found incomplete.
     mbarrier_waits: Vec<Option<Wait>>,
     /// Whether one has just done so. The next round must then see every warp that gets further.
     has_waited: bool,
-    alive: Warps,
-    runnable: Warps,
+    alive: WarpSet,
+    runnable: WarpSet,
     barriers: [Barrier; BARRIERS + WARPGROUPS],
     /// The barriers at which any warp has arrived.
     open_barriers: u32,
     cluster_barrier: ClusterBarrier,
     /// Of timed warps, those that cannot get past a test of an `mbarrier`.
-    stuck: Warps,
+    stuck: WarpSet,
     /// Those of them that have tried again since any other warp last ran.
-    hopeless: Warps,
+    hopeless: WarpSet,
 }
 
 /// What came of running one timed warp.
 pub(super) struct Turn {
     pub pause: Pause,
     /// The warps that could run before, less this one if it has arrived at a barrier.
-    pub were_free: Warps,
+    pub were_free: WarpSet,
     pub has_moved: bool,
 }
 
@@ -112,7 +112,7 @@ impl Block {
             index: [0; 3],
             rank: 0,
             shuffler: None,
-            warps: (0..code.warps()).map(|number| Warp::new(code.clone(), number, tier)).collect(),
+            warps: Warps::new(code, tier),
             waits: vec![(BarrierKind::Sync, Location::default()); warps],
             mbarrier_waits: vec![None; warps],
             has_waited: false,
@@ -128,14 +128,14 @@ impl Block {
 
     pub fn bind(&mut self, map: &Arc<MemoryMap>, bindings: &Bindings) {
         self.rank = bindings.rank;
-        self.warps.iter_mut().for_each(|warp| warp.bind(map, bindings));
+        self.warps.apart().iter_mut().for_each(|warp| warp.bind(map, bindings));
     }
 
     #[inline]
     pub fn start(&mut self, index: [u32; 3]) {
         self.index = index;
-        Warp::start_all(&mut self.warps, index);
-        self.alive = !Warps::MAX.unbounded_shl(self.warps.len() as u32);
+        self.warps.start(index);
+        self.alive = !WarpSet::MAX.unbounded_shl(self.warps.len() as u32);
         self.runnable = self.alive;
         for barrier in members(std::mem::take(&mut self.open_barriers)) {
             self.barriers[barrier] = Barrier::default();
@@ -158,7 +158,7 @@ impl Block {
                 && audit.is_none()
                 && self.shuffler.is_none()
                 && !std::mem::take(&mut self.has_waited)
-                && Warp::run_together(&mut self.warps, scratch, host)
+                && self.warps.run_together(scratch, host)
             {
                 (self.alive, self.runnable) = (0, 0);
                 return Ok(Activity::Moving);
@@ -166,7 +166,7 @@ impl Block {
             let (round, mut stuck, mut has_yielded) = (self.runnable, 0, false);
             let mut rest = round;
             while let Some(warp) = shuffle::take_next(&mut rest, self.shuffler.as_mut()) {
-                let stop = self.warps[warp].run(scratch, host);
+                let stop = self.warps.apart()[warp].run(scratch, host);
                 let announced = audit.map(|turn| (turn, self.announce(turn, warp, &stop)));
                 match stop {
                     Stop::Exited => self.exit(warp),
@@ -176,7 +176,7 @@ impl Block {
                     }
                     Stop::Busy => has_yielded = true,
                     Stop::Waiting(wait) => {
-                        stuck |= Warps::from(wait.is_stuck) << warp;
+                        stuck |= WarpSet::from(wait.is_stuck) << warp;
                         self.mbarrier_waits[warp] = Some(wait);
                         (self.has_waited, has_yielded) = (true, true);
                     }
@@ -205,7 +205,7 @@ impl Block {
     ) -> Result<Turn, Box<BlockFault>> {
         let (member, mut were_free) = (1 << warp, self.runnable);
         let was_stuck = self.stuck & member != 0;
-        let (pause, is_stuck) = match self.warps[warp].run(scratch, host) {
+        let (pause, is_stuck) = match self.warps.apart()[warp].run(scratch, host) {
             Stop::Paused { has_passed_wait } => (Pause::Before, was_stuck && !has_passed_wait),
             Stop::Yielded | Stop::Busy => (Pause::After, false),
             Stop::Waiting(wait) => {
@@ -217,7 +217,7 @@ impl Block {
                 self.arrive(warp, &arrival)?;
                 let waits =
                     !matches!(arrival.kind, BarrierKind::Arrive | BarrierKind::ClusterArrive);
-                were_free &= !(Warps::from(waits) << warp);
+                were_free &= !(WarpSet::from(waits) << warp);
                 (if waits { Pause::Blocked } else { Pause::After }, false)
             }
             Stop::Exited => {
@@ -226,11 +226,11 @@ impl Block {
             }
             Stop::Fault(fault) => return Err(self.fault(warp, *fault)),
         };
-        self.stuck = self.stuck & !member | Warps::from(is_stuck) << warp;
+        self.stuck = self.stuck & !member | WarpSet::from(is_stuck) << warp;
         Ok(Turn { pause, were_free, has_moved: !(was_stuck && is_stuck) })
     }
 
-    pub fn runnable(&self) -> Warps {
+    pub fn runnable(&self) -> WarpSet {
         self.runnable
     }
 
@@ -253,7 +253,7 @@ impl Block {
 
     pub fn complete_cluster_barrier(&mut self) {
         let ClusterBarrier { arrived, waiting, .. } = std::mem::take(&mut self.cluster_barrier);
-        members(waiting).for_each(|warp| self.warps[warp].release(0));
+        members(waiting).for_each(|warp| self.warps.apart()[warp].release(0));
         self.runnable |= waiting;
         self.cluster_barrier.cleared = arrived & !waiting;
     }
@@ -283,7 +283,7 @@ impl Block {
         barrier.ayes += arrival.ayes;
         self.open_barriers |= 1 << number;
         if arrival.kind == BarrierKind::Arrive {
-            self.warps[warp].release(0);
+            self.warps.apart()[warp].release(0);
         } else {
             barrier.waiting |= 1 << warp;
             self.runnable &= !(1 << warp);
@@ -313,7 +313,7 @@ impl Block {
                 return Err(self.fault(warp, fault));
             }
         }
-        self.warps[warp].release(0);
+        self.warps.apart()[warp].release(0);
         Ok(())
     }
 
@@ -330,7 +330,7 @@ impl Block {
             return;
         }
         for warp in members(waiting) {
-            self.warps[warp].release(match self.waits[warp].0 {
+            self.warps.apart()[warp].release(match self.waits[warp].0 {
                 BarrierKind::All => u32::from(ayes == threads),
                 BarrierKind::Any => u32::from(ayes != 0),
                 _ => ayes,

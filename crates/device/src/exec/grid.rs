@@ -91,6 +91,15 @@ pub struct Worker {
     spare: Vec<Cluster>,
 }
 
+impl Worker {
+    fn keep(&mut self, cluster: Cluster) {
+        if self.spare.len() == SPARE_CLUSTERS {
+            self.spare.remove(0);
+        }
+        self.spare.push(cluster);
+    }
+}
+
 pub struct Grid {
     launch: Launch,
     /// The size of the grid in clusters.
@@ -162,10 +171,14 @@ impl Grid {
         let resident = u64::from(self.launch.resident_blocks) / self.launch.cluster_blocks();
         let order =
             self.launch.shuffle.map(|seed| StartOrder::new(seed, self.clusters(), resident));
-        let mut shift = Shift { grid: self, worker, services, order, claimed: 0..0, finished: 0 };
+        let mut shift =
+            Shift { grid: self, worker, services, order, claimed: 0..0, idle: None, finished: 0 };
         let start = tracing::enabled!(Level::DEBUG).then(ThreadTime::now);
         if let Err(fault) = shift.run() {
             self.stop(fault);
+        }
+        if let Some(cluster) = shift.idle {
+            shift.worker.keep(cluster);
         }
         if let Some(start) = start {
             let (kernel, time) = (&self.launch.kernel.function().name, start.elapsed());
@@ -258,6 +271,8 @@ struct Shift<'a> {
     order: Option<StartOrder>,
     /// Blocks that only this thread can start.
     claimed: Range<u64>,
+    /// The cluster that it last finished, which is still bound to this launch.
+    idle: Option<Cluster>,
     finished: u64,
 }
 
@@ -287,7 +302,7 @@ impl Shift<'_> {
         Ok(())
     }
 
-    fn start(&mut self, number: u64) -> Result<Cluster, KernelFault> {
+    fn bound_cluster(&mut self) -> Result<Cluster, KernelFault> {
         let Grid { launch, code, machine, .. } = self.grid;
         let spare = &mut self.worker.spare;
         let reused = spare
@@ -300,9 +315,14 @@ impl Shift<'_> {
         if !cluster.is_bound_to(launch) {
             cluster.bind(launch, machine, self.grid.workspace().ok_or_else(out_of_memory)?);
         }
+        Ok(cluster)
+    }
+
+    fn start(&mut self, number: u64) -> Result<Cluster, KernelFault> {
+        let mut cluster = self.idle.take().map_or_else(|| self.bound_cluster(), Ok)?;
         let number = self.order.as_mut().map_or(number, |order| order.at(number));
         cluster.start(report::coordinates(number, self.grid.shape));
-        if let Some(seed) = launch.shuffle {
+        if let Some(seed) = self.grid.launch.shuffle {
             cluster.shuffle(seed);
         }
         if let Some((task, checker)) = self.grid.checked_task().zip(checker()) {
@@ -326,10 +346,9 @@ impl Shift<'_> {
             return Ok(outcome);
         }
         self.finished += 1;
-        if self.worker.spare.len() == SPARE_CLUSTERS {
-            self.worker.spare.remove(0);
+        if let Some(earlier) = self.idle.replace(cluster) {
+            self.worker.keep(earlier);
         }
-        self.worker.spare.push(cluster);
         Ok(outcome)
     }
 }

@@ -5,10 +5,10 @@ use warplift_events::check::{Cause, Wait};
 use warplift_ir::BarrierKind;
 use warplift_lower::{Fault, FaultKind, Stop};
 
-use super::{BARRIERS, Block, BlockFault, WARPGROUP_WARPS, Warps, members};
+use super::{BARRIERS, Block, BlockFault, WARPGROUP_WARPS, WarpSet, members};
 
 /// The warps that a stop may leave waiting at each barrier, unless the barrier completes.
-pub(super) type Waiting = Vec<(usize, Warps)>;
+pub(super) type Waiting = Vec<(usize, WarpSet)>;
 
 impl Block {
     pub fn index(&self) -> [u32; 3] {
@@ -41,7 +41,7 @@ impl Block {
             turn.arrive(rank, warp, number);
             open.push((number, waiting));
         } else {
-            for wait in self.warps[warp].waits(true).into_iter().flatten() {
+            for wait in self.warps.apart()[warp].waits(true).into_iter().flatten() {
                 turn.reach_barrier(number, Waiter { rank, warp, wait });
             }
             open.push((number, waiting | member));
@@ -70,7 +70,7 @@ impl Block {
     pub fn waiters(&mut self) -> Vec<Option<Waiter>> {
         let mut waiters = Vec::new();
         for warp in members(self.alive) {
-            let waits = self.warps[warp].waits(self.runnable & 1 << warp == 0).into_iter();
+            let waits = self.warps.apart()[warp].waits(self.runnable & 1 << warp == 0).into_iter();
             let stuck = self.mbarrier_waits[warp].filter(|wait| wait.is_stuck);
             let stuck =
                 stuck.map(|it| Wait { lanes: 1, location: it.location, cause: Cause::Loop });
