@@ -24,8 +24,7 @@ impl Draft {
         self.function.display().to_string()
     }
 
-    /// Cranelift's own listing of the instructions that it emits, with their real registers, and then
-    /// the routines that they call.
+    /// Cranelift's own listing of the instructions that it emits, and then the routines.
     pub(crate) fn assembly(self) -> Result<String, CompileError> {
         let mut context = cranelift_codegen::Context::for_function(self.function);
         context.set_disasm(true);

@@ -1,6 +1,6 @@
 //! Whole-warp operations that generated code calls.
 //!
-//! They cover what is rare, heavy or poor in 128-bit vectors. Each is inlined into an AVX2 entry
+//! They cover what is rare, heavy or irregular. Each is inlined into an AVX2 entry
 //! point of its own.
 
 pub(crate) mod collective;
