@@ -2,7 +2,7 @@
 //!
 //! A [`Kernel`] is flattened with its callees into one graph (`flat`). For each block size it
 //! becomes a [`Code`], whose values are classed by how they differ between lanes (`analysis`) and
-//! compiled with Cranelift (`codegen`), with `helpers` for what is rare or heavy. A [`Warp`] runs
+//! compiled to native code (`codegen`), with `helpers` for what is rare or heavy. A [`Warp`] runs
 //! that code until it exits or must wait, and keeps all its state in a `frame`.
 
 mod analysis;

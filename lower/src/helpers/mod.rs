@@ -1,7 +1,6 @@
 //! Whole-warp operations that generated code calls.
 //!
-//! They cover what is rare, heavy or irregular. Each is inlined into an AVX2 entry
-//! point of its own.
+//! They cover what is rare, heavy or irregular. Each is inlined into an AVX2 entry point of its own.
 
 pub(crate) mod collective;
 pub(crate) mod events;
