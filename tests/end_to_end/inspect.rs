@@ -117,7 +117,9 @@ fn a_sample_depends_on_its_seed_alone() {
 #[test]
 fn a_chosen_kernel_is_dumped_at_each_stage() {
     let file = fixture("many_kernels.ptx");
-    for (stage, part) in [("ir", "0x1234 ; line 12"), ("clif", "00001234"), ("asm", "%rbp")] {
+    for (stage, part) in
+        [("ir", "0x1234 ; line 12"), ("clif", "br_table"), ("asm", "%rbp"), ("asm", "00001234")]
+    {
         inspect(&file, &["--dump", stage, "--kernel", "^ma"])
             .has_status(0)
             .prints_part(part)

@@ -170,7 +170,7 @@ impl Native {
             module
                 .define_function_bytes(id.map_err(refused)?, ROUTINE_ALIGNMENT, &code, &[])
                 .map_err(refused)?;
-            referenced.push(constants);
+            referenced.push(Box::new(constants));
         }
         let id = module.declare_anonymous_function(&function.signature).map_err(refused)?;
         let mut context = cranelift_codegen::Context::for_function(function);

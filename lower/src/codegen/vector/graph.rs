@@ -109,7 +109,7 @@ pub(super) struct Entry {
 
 #[derive(Clone, Copy)]
 #[repr(C, align(32))]
-pub(super) struct Constant([u32; 8]);
+pub struct Constant(pub(super) [u32; 8]);
 
 /// The constants of all the graphs of a routine.
 #[derive(Default)]

@@ -1,14 +1,12 @@
 //! Encodes sections as a function of the System V ABI that uses no stack.
 
-use std::any::Any;
-
 use iced_x86::{
     Code, Decoder, DecoderOptions, Encoder, FastFormatter, IcedError, Instruction, MemoryOperand,
     OpKind, Register,
 };
 
 use super::allocate::{Operand, Section};
-use super::graph::{Address, Base, Constants};
+use super::graph::{Address, Base, Constant, Constants};
 
 const BITNESS: u32 = 64;
 
@@ -32,14 +30,14 @@ pub struct Layout {
 pub struct Routine {
     pub code: Vec<u8>,
     /// The table whose address the code holds.
-    pub constants: Box<dyn Any + Send + Sync>,
+    pub constants: Vec<Constant>,
 }
 
 impl Routine {
     /// A section that comes with a mask is skipped unless one of those lanes is active.
     pub fn new(sections: &[(Section, Option<u32>)], constants: Constants, at: Layout) -> Routine {
         let code = encode(sections, &constants, at).expect("each form suits its instructions");
-        Routine { code, constants: Box::new(constants.table) }
+        Routine { code, constants: constants.table }
     }
 
     pub fn listing(&self) -> String {
@@ -49,6 +47,10 @@ impl Routine {
             text.push_str("  ");
             formatter.format(&instruction, &mut text);
             text.push('\n');
+        }
+        for (offset, Constant(words)) in (0..).step_by(size_of::<Constant>()).zip(&self.constants) {
+            let words = words.map(|word| format!("{word:08x}")).join(" ");
+            text += &format!("  ; [rax+{offset:X}h] = {words}\n");
         }
         text
     }
