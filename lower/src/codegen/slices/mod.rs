@@ -142,23 +142,17 @@ impl Step<'_> {
     /// and fill the waits in one another's chains.
     fn sections(&self, constants: &mut Constants) -> Vec<(Section, Option<u32>)> {
         let skips = self.active.is_some() && self.ops.len() > MAX_UNSKIPPED_OPS;
-        let mut candidates = Vec::new();
-        for together in [4, 2, 1].into_iter().skip(skips.into()) {
-            let section = |first: usize| {
-                let lanes = FULL >> (WARP_SIZE - together * SLICE) << (first * SLICE);
-                (slice::section(self, first..first + together, constants), skips.then_some(lanes))
-            };
-            let sections: Vec<_> = (0..SLICES).step_by(together).map(section).collect();
-            let spills = sections.iter().any(|(section, _)| section.spill_bytes > 0);
-            candidates.push(sections);
+        let fitting = match self.ops[0].action {
             // A shuffle's slices cannot be parted.
-            if !spills || matches!(self.ops[0].action, Action::Collective(_)) {
-                break;
-            }
-        }
-        let length = |sections: &Vec<(Section, _)>| {
-            sections.iter().map(|(it, _)| it.length()).sum::<usize>()
+            Action::Collective(_) => SLICES,
+            _ => slice::graph(self, 0..1, constants).copies_that_fit(),
         };
-        candidates.into_iter().min_by_key(length).expect("one has been tried")
+        let together = 1 << fitting.clamp(1, if skips { SLICES / 2 } else { SLICES }).ilog2();
+        let section = |first: usize| {
+            let lanes = FULL >> (WARP_SIZE - together * SLICE) << (first * SLICE);
+            let graph = slice::graph(self, first..first + together, constants);
+            (Section::of(&graph), skips.then_some(lanes))
+        };
+        (0..SLICES).step_by(together).map(section).collect()
     }
 }

@@ -11,12 +11,16 @@ use crate::analysis::{Affine, Shape};
 use crate::codegen::compute::{self, Arg};
 use crate::codegen::emit::{Emitter, Lanes};
 use crate::codegen::plan::{Op, Planned, ValueId};
-use crate::codegen::vector::{Address, Addresses, Constants, Graph, Reread, Section};
+use crate::codegen::vector::{Address, Addresses, Constants, Graph, Reread};
 use crate::flat::{Action, Width};
 use crate::helpers::collective::shuffle_sources;
 use crate::lanes::{SLICE, SLICES, has_lane};
 
-pub(super) fn section(step: &Step<'_>, slices: Range<usize>, constants: &mut Constants) -> Section {
+pub(super) fn graph<'c>(
+    step: &Step<'_>,
+    slices: Range<usize>,
+    constants: &'c mut Constants,
+) -> Graph<'c> {
     let mut graph = Graph::new(constants);
     let mut known: [FxHashMap<ValueId, Lanes>; SLICES] = Default::default();
     if slices.start == 0 {
@@ -40,7 +44,7 @@ pub(super) fn section(step: &Step<'_>, slices: Range<usize>, constants: &mut Con
             }
         }
     }
-    Section::of(&graph)
+    graph
 }
 
 struct Slice<'s, 'c> {

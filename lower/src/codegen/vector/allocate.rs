@@ -51,9 +51,27 @@ impl Section {
         }
         allocator.section
     }
+}
 
-    pub fn length(&self) -> usize {
-        self.instructions.len()
+impl Graph<'_> {
+    /// How many graphs like this one the registers could hold side by side.
+    pub fn copies_that_fit(&self) -> usize {
+        let mut uses = uses(&self.entries);
+        let needs_register =
+            |node: Node| !matches!(self.entries[node.0 as usize].action, Action::Load { .. });
+        let (mut live, mut most) = (0, 1);
+        for (position, entry) in (0..).zip(&self.entries) {
+            if is_needed(entry, &uses[position as usize]) {
+                for &source in &entry.sources {
+                    uses[source.0 as usize].pop();
+                    live -=
+                        usize::from(uses[source.0 as usize].is_empty() && needs_register(source));
+                }
+                live += usize::from(matches!(entry.action, Action::Compute { .. }));
+                most = most.max(live);
+            }
+        }
+        REGISTERS / most
     }
 }
 
