@@ -209,6 +209,7 @@ pub enum MatrixElement {
 
 impl MatrixElement {
     /// The room that one element takes.
+    #[inline]
     pub fn bits(self) -> usize {
         use MatrixElement::*;
         match self {
@@ -222,6 +223,7 @@ impl MatrixElement {
     }
 
     /// The width of the registers that hold such elements.
+    #[inline]
     pub fn register_bits(self) -> usize {
         self.bits().max(32)
     }

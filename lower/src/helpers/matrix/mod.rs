@@ -78,7 +78,8 @@ fn places(ty: MatrixElement) -> usize {
 /// Gives an empty fragment some registers of zeros.
 #[inline(always)]
 fn blank<A: Array<Item = Words>>(fragment: &mut SmallVec<A>, count: usize) -> &mut [Register] {
-    fragment.extend(std::iter::repeat_n(Words::zeroed(), count));
+    // Unlike `extend`, this is inlined into AVX2 code.
+    (0..count).for_each(|_| fragment.push(Words::zeroed()));
     must_cast_slice_mut(fragment)
 }
 

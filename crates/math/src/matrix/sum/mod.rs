@@ -4,6 +4,9 @@
 //! All terms are cut toward zero at 25 bits below the largest exponent of a nonzero term, and added
 //! exactly. The sum is then cut to `.f32`, or rounded to nearest for `.f16`. A zero is positive.
 
+mod avx2;
+mod avx512;
+
 use std::arch::x86_64::*;
 
 use bytemuck::{must_cast, must_cast_ref};
@@ -161,25 +164,33 @@ pub(super) fn multiply_add(
     addends: &Block<f32>,
     precision: Precision,
 ) -> Block<f32> {
-    match precision.accumulator {
-        Accumulator::Half => multiply_add_in::<true>(rows, columns, addends, precision),
-        Accumulator::Single => multiply_add_in::<false>(rows, columns, addends, precision),
-    }
+    let work = match (avx512::is_supported(), precision.accumulator) {
+        (true, Accumulator::Half) => avx512::multiply_add::<true>,
+        (true, Accumulator::Single) => avx512::multiply_add::<false>,
+        (false, Accumulator::Half) => avx2::multiply_add::<true>,
+        (false, Accumulator::Single) => avx2::multiply_add::<false>,
+    };
+    // SAFETY: the host has the features of the one that was chosen.
+    unsafe { work(rows, columns, addends, precision) }
 }
 
 /// Compiled once for each accumulator, or every vector would be rounded in both ways.
-#[target_feature(enable = "avx2,fma")]
-#[inline]
+///
+/// `exponents` are the largest of each result's products. `cut_terms` scales every term and cuts it
+/// to an integer, and gives the sums of the products, and the addends. No
+/// instruction has more than 16 nonzero products of 27 bits, so their sum fits.
+#[inline(always)]
 fn multiply_add_in<const IS_HALF: bool>(
     rows: &[Rows],
     columns: &[Columns],
     addends: &Block<f32>,
     precision: Precision,
+    mut exponents: Block<i32>,
+    cut_terms: impl FnOnce(&Block<f32>) -> (Block<i32>, Block<i32>),
 ) -> Block<f32> {
     let accumulator = if IS_HALF { Accumulator::Half } else { Accumulator::Single };
     let kept_bits = precision.kept_bits();
     let mut is_tame = rows.iter().zip(columns).all(|(left, right)| left.is_tame && right.is_tame);
-    let mut exponents = largest_product_exponents(rows, columns);
     let mut scales = [0.0; SIDE * SIDE];
     for ((scale, largest), &addend) in scales.iter_mut().zip(&mut exponents).zip(addends) {
         let exponent = (addend.abs().to_bits() >> 23).cast_signed() - 127;
@@ -191,7 +202,7 @@ fn multiply_add_in<const IS_HALF: bool>(
 
     let mut results = [0.0; SIDE * SIDE];
     if is_tame {
-        let (product_sums, cut_addends) = cut_terms(rows, columns, addends, &scales);
+        let (product_sums, cut_addends) = cut_terms(&scales);
         for (index, result) in results.iter_mut().enumerate() {
             let sum = add(product_sums[index], cut_addends[index], accumulator);
             let sum = f32::from_bits(sum.to_bits() & precision.result_mask());
@@ -210,60 +221,6 @@ fn multiply_add_in<const IS_HALF: bool>(
         }
     }
     results
-}
-
-#[target_feature(enable = "avx2")]
-#[inline]
-fn largest_product_exponents(rows: &[Rows], columns: &[Columns]) -> Block<i32> {
-    let mut exponents = [_mm256_setzero_si256(); SIDE];
-    for (rows, columns) in rows.iter().zip(columns) {
-        for (largest, row) in exponents.iter_mut().zip(&rows.exponent_pairs) {
-            for (&left, &right) in row.iter().zip(&columns.exponent_pairs) {
-                let sums = _mm256_add_epi16(_mm256_set1_epi32(left), right);
-                *largest = _mm256_max_epi16(*largest, sums);
-            }
-        }
-    }
-    for largest in &mut exponents {
-        let of_both = _mm256_max_epi16(*largest, _mm256_slli_epi32::<16>(*largest));
-        *largest =
-            _mm256_sub_epi32(_mm256_srai_epi32::<16>(of_both), _mm256_set1_epi32(2 * OFFSET));
-    }
-    must_cast(exponents)
-}
-
-/// Scales every term and cuts it to an integer. Gives the sums of the products, and the addends.
-///
-/// No instruction has more than 16 nonzero products of 27 bits, so their sum fits.
-#[target_feature(enable = "avx2")]
-#[inline]
-fn cut_terms(
-    rows: &[Rows],
-    columns: &[Columns],
-    addends: &Block<f32>,
-    scales: &Block<f32>,
-) -> (Block<i32>, Block<i32>) {
-    let mut product_sums = [_mm256_setzero_si256(); SIDE];
-    let mut cut_addends = [_mm256_setzero_si256(); SIDE];
-    let cut = |term, row| _mm256_cvttps_epi32(_mm256_mul_ps(term, vector(scales, row)));
-    // All rows advance together, so that no product waits for another.
-    for (rows, columns) in rows.iter().zip(columns) {
-        for (k, &right) in columns.values.iter().enumerate() {
-            for (row, sum) in product_sums.iter_mut().enumerate() {
-                let product = _mm256_mul_ps(_mm256_set1_ps(rows.values[row][k]), right);
-                *sum = _mm256_add_epi32(*sum, cut(product, row));
-            }
-        }
-    }
-    for (row, addend) in cut_addends.iter_mut().enumerate() {
-        *addend = cut(vector(addends, row), row);
-    }
-    (must_cast(product_sums), must_cast(cut_addends))
-}
-
-#[inline(always)]
-fn vector(block: &Block<f32>, row: usize) -> __m256 {
-    must_cast(must_cast_ref::<_, [[f32; SIDE]; SIDE]>(block)[row])
 }
 
 /// Adds in 33 bits, and makes an `f32` of the sum without rounding it up.
