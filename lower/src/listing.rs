@@ -14,7 +14,7 @@ pub enum Stage {
     Ir,
     /// Cranelift's input, for the converged and the masked version.
     Cranelift,
-    /// Its output, likewise, with the vector routines that that calls.
+    /// Its output, likewise, with the vector routines.
     MachineCode,
 }
 

@@ -59,15 +59,15 @@ pub(super) fn look_up(
     refusal: ir::Block,
 ) {
     f.b.set_cold_block(f.b.current_block().expect("it is in a block"));
-    let callee = f.b.ins().iconst(types::I64, f.look_up as i64);
+    let callee = f.b.ins().iconst(types::I64, f.look_up_address as i64);
     let length = f.b.ins().iconst(types::I64, length);
     f.b.ins().call_indirect(f.look_up_signature, callee, &[f.frame, first, length]);
     let is_mapped = f.load(types::I32, Place::Frame(offset_of!(Header, is_mapped) as u32));
     f.b.ins().brif(is_mapped, checked, &[], refusal, &[]);
 }
 
-/// It takes a frame, an address and a length. This convention has no results, so it answers in
-/// the header.
+/// The look-up takes a frame, an address and a length. Its convention has no results, so it answers
+/// in the header.
 pub(super) fn signature() -> Signature {
     let mut signature = Signature::new(CallConv::PreserveAll);
     signature.params.extend([AbiParam::new(types::I64); 3]);

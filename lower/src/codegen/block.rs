@@ -100,7 +100,7 @@ impl<'f> BlockEmitter<'_, 'f> {
     }
 
     /// Memory for one step, which the next may use again.
-    pub fn borrow(&mut self, bytes: u32) -> Place {
+    pub fn allocate_for_step(&mut self, bytes: u32) -> Place {
         let used = self.scratch_used;
         let place = self.allocate(bytes);
         self.scratch_used = used;

@@ -39,8 +39,8 @@ pub(super) struct Function<'a> {
     scratch: Value,
     context: Value,
     helper_signature: ir::SigRef,
-    /// The address of the function that reads the memory map.
-    pub look_up: usize,
+    /// The function that reads the memory map.
+    pub look_up_address: usize,
     pub look_up_signature: ir::SigRef,
     referenced: Vec<Box<dyn Any + Send + Sync>>,
     routines: Vec<Routine>,
@@ -82,7 +82,7 @@ pub(super) fn compile(
         scratch,
         context,
         helper_signature,
-        look_up: arena::look_up_function()?,
+        look_up_address: arena::look_up_function()?,
         look_up_signature,
         referenced,
         routines: Vec::new(),

@@ -95,7 +95,7 @@ impl<'a> Op<'a> {
 }
 
 pub(super) enum Step<'a> {
-    /// Inline vector code, a slice at a time. At most its last instruction is a store.
+    /// Vector code, on one or more slices at a time. At most its last instruction is a store.
     Slices(Vec<Op<'a>>),
     Helper(Op<'a>),
     Fence,
@@ -308,7 +308,8 @@ impl<'a> Planner<'a, '_> {
                 Way::Scalar
             }
             Action::Compute(compute) if is_inline(&compute) => Way::Slices,
-            // With every lane there, a fixed shuffle is only a permutation.
+            // With every lane there, a fixed shuffle is only a permutation. It has a block to
+            // itself, so its source is in the frame.
             Action::Collective(Collective::Shuffle(_))
                 if self.addressing == Addressing::Guarded
                     && !is_scalar
@@ -332,7 +333,7 @@ impl<'a> Planner<'a, '_> {
         }
     }
 
-    /// Whether running a step a slice at a time still looks like running its lanes in lockstep.
+    /// Whether running a step's slices in turn still looks like running its lanes in lockstep.
     ///
     /// Much code relies on lockstep without saying so, as in `t = s[31 - i]; s[i] = t`.
     fn can_join_last_step(&self, op: &Op<'_>) -> bool {

@@ -9,7 +9,7 @@ use warplift_ir::{BlockId, Space};
 use super::{Block, End, Inst, may_alias};
 use crate::watch::{Watch, is_gate};
 
-/// Bounds a block's scratch memory, and the register allocator's superlinear costs.
+/// Bounds a block's scratch memory, and the superlinear costs of allocating its registers.
 const MAX_BLOCK_INSTRUCTIONS: usize = 256;
 
 pub(super) fn run(blocks: &mut Vec<Block>, watch: Option<Watch>) {

@@ -90,6 +90,25 @@ fn lanes_load_before_any_of_them_stores() {
 }
 
 #[test]
+fn which_of_two_nans_comes_out_does_not_depend_on_the_tier() {
+    for operation in
+        ["add.f32 %r0, %r2, %r1", "mul.f32 %r0, %r2, %r1", "fma.rn.f32 %r0, %r2, %r1, %r0"]
+    {
+        let body = format!(
+            "mad.wide.u32 %d0, %r0, 4, %table; ld.global.u32 %r1, [%d0]; add.f32 %r1, %r1, 1.0;
+            ld.global.u32 %r2, [%d0+128]; {operation};"
+        );
+        let (gpu, nans) =
+            (Gpu::new(&Program::around(&body)), [[0x7fff_ffff; 32], [0xffc0_0000; 32]]);
+        let run =
+            |tier| gpu.run(tier, [32, 1, 1], [0, 0], nans.as_flattened(), 32 * program::RESULTS);
+        let [stepwise, masked, converged] = TIERS.map(|tier| run(tier).unwrap()[0]);
+        assert!(f32::from_bits(stepwise).is_nan());
+        assert_eq!([masked, converged], [stepwise; 2], "{operation}");
+    }
+}
+
+#[test]
 fn an_idle_lane_may_point_anywhere() {
     let body = "
         setp.ge.u32 %p, %r0, 8;

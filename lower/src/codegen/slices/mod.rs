@@ -24,7 +24,7 @@ use crate::lanes::{FULL, SLICE, SLICES, WARP_SIZE};
 const MAX_UNSKIPPED_OPS: usize = 24;
 
 /// What a step's routine finds in memory, and where it leaves its results.
-struct Step<'a> {
+struct Prepared<'a> {
     ops: &'a [Op<'a>],
     values: &'a [Planned],
     places: FxHashMap<ValueId, Address>,
@@ -61,7 +61,7 @@ impl BlockEmitter<'_, '_> {
             Mask::Full => None,
             Mask::Some(mask) => Some(self.in_scratch(&[mask])),
         };
-        let step = Step {
+        let step = Prepared {
             ops,
             values: &self.plan.values,
             places: self.places(ops),
@@ -72,10 +72,10 @@ impl BlockEmitter<'_, '_> {
 
         let mut constants = Constants::default();
         let sections = step.sections(&mut constants);
-        let spill_bytes = sections.iter().map(|(section, _)| section.spill_bytes).max();
+        let spill_bytes = sections.iter().map(|section| section.spill_bytes).max();
         let layout = Layout {
             later_pointers: self.in_scratch(&later).offset,
-            spills: address(self.borrow(spill_bytes.unwrap_or(0))).offset,
+            spills: address(self.allocate_for_step(spill_bytes.unwrap_or(0))).offset,
             active: active.map_or(0, |at| at.offset),
         };
         self.f.call_routine(Routine::new(&sections, constants, layout), &pointers);
@@ -137,10 +137,10 @@ impl BlockEmitter<'_, '_> {
     }
 }
 
-impl Step<'_> {
+impl Prepared<'_> {
     /// Takes as many slices side by side as the registers allow. They then share what is uniform,
     /// and fill the waits in one another's chains.
-    fn sections(&self, constants: &mut Constants) -> Vec<(Section, Option<u32>)> {
+    fn sections(&self, constants: &mut Constants) -> Vec<Section> {
         let skips = self.active.is_some() && self.ops.len() > MAX_UNSKIPPED_OPS;
         let fitting = match self.ops[0].action {
             // A shuffle's slices cannot be parted.
@@ -151,7 +151,7 @@ impl Step<'_> {
         let section = |first: usize| {
             let lanes = FULL >> (WARP_SIZE - together * SLICE) << (first * SLICE);
             let graph = slice::graph(self, first..first + together, constants);
-            (Section::of(&graph), skips.then_some(lanes))
+            Section::of(&graph, skips.then_some(lanes))
         };
         (0..SLICES).step_by(together).map(section).collect()
     }

@@ -6,18 +6,18 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use warplift_ir::{Access, Collective, Ordering, ShuffleMode, Space};
 
-use super::Step;
+use super::Prepared;
 use crate::analysis::{Affine, Shape};
 use crate::codegen::compute::{self, Arg};
 use crate::codegen::emit::{Emitter, Lanes};
 use crate::codegen::plan::{Op, Planned, ValueId};
-use crate::codegen::vector::{Address, Addresses, Constants, Graph, Reread};
+use crate::codegen::vector::{Address, Addresses, Constants, Graph, When};
 use crate::flat::{Action, Width};
 use crate::helpers::collective::shuffle_sources;
 use crate::lanes::{SLICE, SLICES, has_lane};
 
 pub(super) fn graph<'c>(
-    step: &Step<'_>,
+    step: &Prepared<'_>,
     slices: Range<usize>,
     constants: &'c mut Constants,
 ) -> Graph<'c> {
@@ -27,9 +27,6 @@ pub(super) fn graph<'c>(
         step.prefetches.iter().for_each(|&at| graph.prefetch(at));
     }
     for op in step.ops {
-        if op.access().is_some_and(|access| access.ordering.is_strong()) {
-            graph.forget_device_memory();
-        }
         // A shuffle may read the lanes of any slice, so none is written until all have been read.
         let results: SmallVec<[_; SLICES]> = (slices.clone())
             .map(|index| Slice { graph: &mut graph, step, index, known: &mut known[index] }.run(op))
@@ -49,7 +46,7 @@ pub(super) fn graph<'c>(
 
 struct Slice<'s, 'c> {
     graph: &'s mut Graph<'c>,
-    step: &'s Step<'s>,
+    step: &'s Prepared<'s>,
     index: usize,
     /// The values that it has read or computed.
     known: &'s mut FxHashMap<ValueId, Lanes>,
@@ -93,23 +90,22 @@ impl Slice<'_, '_> {
 
     fn load(&mut self, op: &Op<'_>, access: Access) -> SmallVec<[Lanes; 4]> {
         let (at, size) = (self.addresses(op, access), access.ty.bytes().cast_signed());
-        let reread = match access.space {
-            _ if access.ordering.is_strong() => Reread::InOrder,
-            Space::Shared | Space::Local | Space::Param | Space::Const => Reread::Freely,
-            _ if access.ordering == Ordering::ReadOnly => Reread::Freely,
-            _ => Reread::Never,
+        let when = match access.space {
+            _ if access.ordering.is_strong() => When::InOrder,
+            Space::Shared | Space::Local | Space::Param | Space::Const => When::Whenever,
+            _ if access.ordering == Ordering::ReadOnly => When::Whenever,
+            _ => When::Once,
         };
-        if size == 4 && at.are_scattered() {
+        // Code relies on a GPU's reading all of an ordered vector at once.
+        if size == 4 && (at.are_scattered() || access.ordering.is_strong()) {
             if access.count == 4 {
-                return self.graph.load_quads(&at, reread).into();
+                return self.graph.load_quads(&at, when).into();
             }
             if let Some(place) = place_in_quad(self.step.ops, op) {
-                return smallvec![
-                    self.graph.load_quads(&at.plus(-4 * place as i32), reread)[place]
-                ];
+                return smallvec![self.graph.load_quads(&at.plus(-4 * place as i32), when)[place]];
             }
         }
-        let element = |index| self.graph.load(size, &at.plus(index * size), reread);
+        let element = |index| self.graph.load(size, &at.plus(index * size), when);
         (0..access.count.into()).map(element).collect()
     }
 

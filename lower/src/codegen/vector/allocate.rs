@@ -7,7 +7,7 @@ use iced_x86::{Code, Register};
 use smallvec::SmallVec;
 
 use super::graph::{
-    Action, Address, Base, Entry, Extent, Form, Graph, LOAD, Node, Reread, STORE, VECTOR_BYTES,
+    Action, Address, Base, Entry, Extent, Form, Graph, LOAD, Node, STORE, VECTOR_BYTES, When,
 };
 
 const REGISTERS: usize = 16;
@@ -29,10 +29,12 @@ pub(super) type Operands = SmallVec<[Operand; 4]>;
 pub struct Section {
     pub(super) instructions: Vec<(Code, Operands)>,
     pub spill_bytes: u32,
+    /// It is skipped unless one of these lanes is active.
+    pub(super) only_for: Option<u32>,
 }
 
 impl Section {
-    pub fn of(graph: &Graph<'_>) -> Section {
+    pub fn of(graph: &Graph<'_>, only_for: Option<u32>) -> Section {
         let entries = &graph.entries[..];
         let mut allocator = Allocator {
             position: 0,
@@ -42,7 +44,7 @@ impl Section {
             registers: [None; REGISTERS],
             pinned: SmallVec::new(),
             free_slots: Vec::new(),
-            section: Section::default(),
+            section: Section { only_for, ..Section::default() },
         };
         for (position, entry) in (0..).zip(entries) {
             if is_needed(entry, &allocator.uses[position as usize]) {
@@ -140,14 +142,18 @@ impl Allocator {
             self.uses[source.0 as usize].pop();
         }
         match *action {
-            Action::Load { code, extent, at, reread } => {
-                self.house(node, Home { code, extent, at, lasts: reread == Reread::Freely });
-                if reread == Reread::InOrder {
+            Action::Load { code, extent, at, when } => {
+                self.house(node, Home { code, extent, at, lasts: when == When::Whenever });
+                if when == When::InOrder {
                     self.load(node);
                 }
             }
-            Action::Compute { code, form: Form::MultiplyAdd(other) } => {
-                self.multiply_add(node, [code, other], [sources[0], sources[1], sources[2]]);
+            Action::Compute { code, form: Form::MultiplyAdd { to_first, to_second } } => {
+                self.multiply_add(
+                    node,
+                    [code, to_first, to_second],
+                    [sources[0], sources[1], sources[2]],
+                );
             }
             Action::Compute { code, form } => self.compute(node, code, form, sources, *immediate),
             Action::Store { code, extent, at } => {
@@ -177,7 +183,8 @@ impl Allocator {
             Form::Shift => (Extent::Whole, None, Extent::Whole),
             Form::Extract => (Extent::LowHalf, None, Extent::Whole),
             Form::Insert => (Extent::Whole, Some(1), Extent::LowHalf),
-            _ => (Extent::Whole, Some(1), Extent::Whole),
+            Form::Binary | Form::Commutative => (Extent::Whole, Some(1), Extent::Whole),
+            Form::MultiplyAdd { .. } => unreachable!("its result replaces an operand"),
         };
         let mut operands: Operands = (sources.iter().enumerate())
             .filter(|&(index, _)| Some(index) != memory_operand)
@@ -193,26 +200,22 @@ impl Allocator {
         self.emit(code, operands, imm);
     }
 
-    /// The result replaces an operand, so the order that needs the fewest copies is chosen.
+    /// The result replaces an operand, so the code that needs the fewest copies is chosen. All
+    /// keep the factors in order.
     fn multiply_add(
         &mut self,
         node: Node,
-        [to_addend, to_factor]: [Code; 2],
+        [to_addend, to_first, to_second]: [Code; 3],
         [x, y, z]: [Node; 3],
     ) {
-        let orders = [
-            (to_addend, [z, x, y]),
-            (to_addend, [z, y, x]),
-            (to_factor, [x, y, z]),
-            (to_factor, [y, x, z]),
-        ];
+        let orders = [(to_addend, [z, x, y]), (to_first, [x, z, y]), (to_second, [y, x, z])];
         let copies = |&(_, [replaced, second, third]): &(Code, [Node; 3])| {
             u32::from(self.register_of(replaced).is_none())
                 + u32::from(!self.is_spent(replaced))
                 + self.loads(second, third)
         };
         let (code, [replaced, second, third]) =
-            orders.into_iter().min_by_key(copies).expect("there are four");
+            orders.into_iter().min_by_key(copies).expect("there are three");
         let (old, second) = (self.load(replaced), named(self.load(second), Extent::Whole));
         let third = self.register_or_memory(third, Extent::Whole);
         let dest = if self.is_spent(replaced) {

@@ -119,7 +119,8 @@ impl Graph<'_> {
     }
 }
 
-/// Defines operations that are one instruction at either width.
+/// Defines operations that are one instruction at either width. Those on floats keep their order,
+/// since of two NaNs the host gives the first.
 macro_rules! direct {
     ($($name:ident($($arg:ident),*): $form:ident, $narrow:ident, $wide:ident;)+) => {$(
         fn $name(&mut self, x: Lanes, $($arg: Lanes),*) -> Lanes {
@@ -135,9 +136,9 @@ impl Emitter for Graph<'_> {
         band(y): Commutative, VEX_Vpand_ymm_ymm_ymmm256, VEX_Vpand_ymm_ymm_ymmm256;
         bor(y): Commutative, VEX_Vpor_ymm_ymm_ymmm256, VEX_Vpor_ymm_ymm_ymmm256;
         bxor(y): Commutative, VEX_Vpxor_ymm_ymm_ymmm256, VEX_Vpxor_ymm_ymm_ymmm256;
-        fadd(y): Commutative, VEX_Vaddps_ymm_ymm_ymmm256, VEX_Vaddpd_ymm_ymm_ymmm256;
+        fadd(y): Binary, VEX_Vaddps_ymm_ymm_ymmm256, VEX_Vaddpd_ymm_ymm_ymmm256;
         fsub(y): Binary, VEX_Vsubps_ymm_ymm_ymmm256, VEX_Vsubpd_ymm_ymm_ymmm256;
-        fmul(y): Commutative, VEX_Vmulps_ymm_ymm_ymmm256, VEX_Vmulpd_ymm_ymm_ymmm256;
+        fmul(y): Binary, VEX_Vmulps_ymm_ymm_ymmm256, VEX_Vmulpd_ymm_ymm_ymmm256;
         fdiv(y): Binary, VEX_Vdivps_ymm_ymm_ymmm256, VEX_Vdivpd_ymm_ymm_ymmm256;
         sqrt(): Unary, VEX_Vsqrtps_ymm_ymmm256, VEX_Vsqrtpd_ymm_ymmm256;
     }
@@ -233,13 +234,20 @@ impl Emitter for Graph<'_> {
     }
 
     fn fma(&mut self, x: Lanes, y: Lanes, z: Lanes) -> Lanes {
-        let to_addend = [VEX_Vfmadd231ps_ymm_ymm_ymmm256, VEX_Vfmadd231pd_ymm_ymm_ymmm256];
-        let to_factor = [VEX_Vfmadd213ps_ymm_ymm_ymmm256, VEX_Vfmadd213pd_ymm_ymm_ymmm256];
-        self.each(
-            Form::MultiplyAdd(self.suited(to_factor, x)),
-            self.suited(to_addend, x),
-            [x, y, z],
-        )
+        let (code, to_first, to_second) = match self.width(x) {
+            Width::Wide => (
+                VEX_Vfmadd231pd_ymm_ymm_ymmm256,
+                VEX_Vfmadd132pd_ymm_ymm_ymmm256,
+                VEX_Vfmadd213pd_ymm_ymm_ymmm256,
+            ),
+            _ => (
+                VEX_Vfmadd231ps_ymm_ymm_ymmm256,
+                VEX_Vfmadd132ps_ymm_ymm_ymmm256,
+                VEX_Vfmadd213ps_ymm_ymm_ymmm256,
+            ),
+        };
+        // As in Cranelift's scalar code, the second factor's NaN wins.
+        self.each(Form::MultiplyAdd { to_first, to_second }, code, [y, x, z])
     }
 
     fn round(&mut self, rounding: Rounding, x: Lanes) -> Lanes {

@@ -1,34 +1,13 @@
-//! The changes of width, type and form that take AVX2 several instructions.
+//! The changes of width and type that take AVX2 several instructions.
 
-use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
+use cranelift_codegen::ir::condcodes::FloatCC;
 use iced_x86::Code::{self, *};
 
-use super::graph::{Action, Address, Form, Graph, Node};
+use super::graph::{Form, Graph, Node};
 use crate::codegen::emit::{Direction, Emitter, Lanes};
 use crate::flat::Width;
-use crate::lanes::{SLICE, SLICES};
 
 impl Graph<'_> {
-    /// A slice's bits of a mask in memory, as a predicate.
-    pub fn predicate(&mut self, mask: Address, slice: usize) -> Lanes {
-        let bits = std::array::from_fn(|lane| 1 << (slice * SLICE + lane));
-        let (mask, bits) =
-            (self.broadcast(Width::Narrow, mask), self.lane_constants(Width::Narrow, bits));
-        let own = self.band(mask, bits);
-        self.icmp(IntCC::Equal, own, bits)
-    }
-
-    /// Adds to a mask in memory the lanes in which a predicate holds, in the slices that have one.
-    pub fn add_to_mask(&mut self, mask: Address, slices: [Option<Lanes>; SLICES]) {
-        let none = self.words([0; 8]);
-        let [a, b, c, d] = slices.map(|slice| slice.map_or(none, Lanes::narrow));
-        let first = self.binary(VEX_Vpackssdw_ymm_ymm_ymmm256, a, b);
-        let second = self.binary(VEX_Vpackssdw_ymm_ymm_ymmm256, c, d);
-        let bytes = self.binary(VEX_Vpacksswb_ymm_ymm_ymmm256, first, second);
-        let ordered = self.permute(bytes, [0, 4, 1, 5, 2, 6, 3, 7]);
-        self.effect(Action::AddToMask(mask), ordered, None);
-    }
-
     /// Applies an instruction that doubles the width of four lanes.
     pub(super) fn widen_with(&mut self, code: Code, x: Lanes) -> Lanes {
         let halves = [x.narrow(), self.high_half(x.narrow())];

@@ -38,12 +38,12 @@ impl Address {
 
 /// When a load may be done.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Reread {
+pub enum When {
     /// Whenever the value is needed, since no other host thread writes there.
-    Freely,
+    Whenever,
     /// At its first use, and then never again.
-    Never,
-    /// Once, and in its place among the other such loads.
+    Once,
+    /// Once, and before whatever follows it.
     InOrder,
 }
 
@@ -67,8 +67,8 @@ pub(super) enum Form {
     Commutative,
     /// `ymm, xmm/m`
     Insert,
-    /// Two factors, and an addend that the result replaces. This other code replaces a factor.
-    MultiplyAdd(Code),
+    /// Two factors, and an addend that the result replaces. These codes replace a factor instead.
+    MultiplyAdd { to_first: Code, to_second: Code },
 }
 
 /// How much of a register a store names.
@@ -84,7 +84,7 @@ pub(super) enum Action {
         code: Code,
         extent: Extent,
         at: Address,
-        reread: Reread,
+        when: When,
     },
     Compute {
         code: Code,
@@ -96,7 +96,7 @@ pub(super) enum Action {
         at: Address,
     },
     Prefetch(Address),
-    /// Sets a bit of a 32-bit mask in memory for each byte that is negative.
+    /// Sets a bit of a 32-bit mask, in memory that no load reads, for each byte that is negative.
     AddToMask(Address),
 }
 
@@ -119,6 +119,8 @@ pub struct Constants {
 }
 
 /// Asking twice for the same instruction gives one node, and one that nothing uses costs nothing.
+///
+/// That goes for loads too, so none may be asked for after a store to the words that it wants.
 pub struct Graph<'a> {
     pub(super) entries: Vec<Entry>,
     known: FxHashMap<Entry, Node>,
@@ -128,13 +130,6 @@ pub struct Graph<'a> {
 impl<'a> Graph<'a> {
     pub fn new(constants: &'a mut Constants) -> Graph<'a> {
         Graph { entries: Vec::new(), known: FxHashMap::default(), constants }
-    }
-
-    /// Makes later loads of device memory read it again.
-    pub fn forget_device_memory(&mut self) {
-        self.known.retain(|entry, _| {
-            !matches!(entry.action, Action::Load { at: Address { base: Base::Pointer(_), .. }, .. })
-        });
     }
 
     pub fn prefetch(&mut self, at: Address) {
@@ -157,13 +152,13 @@ impl<'a> Graph<'a> {
         self.entries.push(Entry { action, sources: [source][..].into(), immediate });
     }
 
-    pub(super) fn read(&mut self, code: Code, at: Address, reread: Reread) -> Node {
-        self.value(Action::Load { code, extent: Extent::Whole, at, reread }, &[], None)
+    pub(super) fn read(&mut self, code: Code, at: Address, when: When) -> Node {
+        self.value(Action::Load { code, extent: Extent::Whole, at, when }, &[], None)
     }
 
-    pub(super) fn read_half(&mut self, at: Address, reread: Reread) -> Node {
+    pub(super) fn read_half(&mut self, at: Address, when: When) -> Node {
         let (code, extent) = (Code::VEX_Vmovups_xmm_xmmm128, Extent::LowHalf);
-        self.value(Action::Load { code, extent, at, reread }, &[], None)
+        self.value(Action::Load { code, extent, at, when }, &[], None)
     }
 
     pub(super) fn words(&mut self, words: [u32; 8]) -> Node {
@@ -173,7 +168,7 @@ impl<'a> Graph<'a> {
             table.len() - 1
         });
         let at = Address { base: Base::Constants, offset: place as i32 * VECTOR_BYTES };
-        self.read(LOAD, at, Reread::Freely)
+        self.read(LOAD, at, When::Whenever)
     }
 
     pub(super) fn apply(&mut self, form: Form, code: Code, sources: &[Node]) -> Node {

@@ -6,7 +6,7 @@
 use iced_x86::Code::*;
 use smallvec::SmallVec;
 
-use super::graph::{Address, Base, Form, Graph, LOAD, Node, Reread, VECTOR_BYTES};
+use super::graph::{Address, Base, Form, Graph, LOAD, Node, VECTOR_BYTES, When};
 use crate::codegen::emit::{Emitter, Lanes};
 use crate::flat::Width;
 use crate::lanes::{SLICE, SLICES};
@@ -95,15 +95,15 @@ fn pieces(offsets: &[i32], size: i32) -> SmallVec<[Piece; SLICE]> {
 impl Graph<'_> {
     /// A slice of a value that the frame or the scratch memory holds lane by lane.
     pub fn lanes(&mut self, width: Width, at: Address) -> Lanes {
-        let mut part = |index| self.read(LOAD, at.plus(index * VECTOR_BYTES), Reread::Freely);
+        let mut part = |index| self.read(LOAD, at.plus(index * VECTOR_BYTES), When::Whenever);
         if width == Width::Wide { Lanes::Wide([part(0), part(1)]) } else { Lanes::Narrow(part(0)) }
     }
 
     /// A scalar from there, in every lane.
     pub fn broadcast(&mut self, width: Width, at: Address) -> Lanes {
         match width {
-            Width::Wide => Lanes::Wide([self.repeated(8, at, Reread::Freely); 2]),
-            _ => Lanes::Narrow(self.repeated(4, at, Reread::Freely)),
+            Width::Wide => Lanes::Wide([self.repeated(8, at, When::Whenever); 2]),
+            _ => Lanes::Narrow(self.repeated(4, at, When::Whenever)),
         }
     }
 
@@ -114,7 +114,7 @@ impl Graph<'_> {
             let takes = |lane: &usize| sources[*lane] as usize / SLICE == slice;
             let words = (0..SLICE).filter(takes).fold(0, |words, lane| words | 1 << lane);
             if words != 0 {
-                let row = self.read(LOAD, at.plus(slice as i32 * VECTOR_BYTES), Reread::Freely);
+                let row = self.read(LOAD, at.plus(slice as i32 * VECTOR_BYTES), When::Whenever);
                 let piece = self.permute(row, sources.map(|source| source % SLICE as u32));
                 whole = Some(self.add_words(whole, piece, words));
             }
@@ -123,43 +123,43 @@ impl Graph<'_> {
     }
 
     /// One element of `size` bytes for each lane, extended with zeros.
-    pub fn load(&mut self, size: i32, at: &Addresses, reread: Reread) -> Lanes {
+    pub fn load(&mut self, size: i32, at: &Addresses, when: When) -> Lanes {
         match size {
             8 => {
                 let halves = [&at.offsets[..SLICE / 2], &at.offsets[SLICE / 2..]];
-                Lanes::Wide(halves.map(|half| self.assemble(at.base, half, size, reread)))
+                Lanes::Wide(halves.map(|half| self.assemble(at.base, half, size, when)))
             }
-            4 => Lanes::Narrow(self.assemble(at.base, &at.offsets, size, reread)),
-            _ => self.load_small(size, at, reread),
+            4 => Lanes::Narrow(self.assemble(at.base, &at.offsets, size, when)),
+            _ => self.load_small(size, at, when),
         }
     }
 
     /// Four consecutive words for each lane.
-    pub fn load_quads(&mut self, at: &Addresses, reread: Reread) -> [Lanes; 4] {
-        let rows = [0, 1, 2, 3].map(|lane| self.two_rows(at.of(lane), at.of(lane + 4), reread));
+    pub fn load_quads(&mut self, at: &Addresses, when: When) -> [Lanes; 4] {
+        let rows = [0, 1, 2, 3].map(|lane| self.two_rows(at.of(lane), at.of(lane + 4), when));
         self.transpose(rows).map(Lanes::Narrow)
     }
 
-    fn repeated(&mut self, size: i32, at: Address, reread: Reread) -> Node {
+    fn repeated(&mut self, size: i32, at: Address, when: When) -> Node {
         let code = if size == 8 { VEX_Vbroadcastsd_ymm_m64 } else { VEX_Vbroadcastss_ymm_m32 };
-        self.read(code, at, reread)
+        self.read(code, at, when)
     }
 
     /// Sixteen bytes from each of two places.
-    fn two_rows(&mut self, low: Address, high: Address, reread: Reread) -> Node {
-        let (low, high) = (self.read_half(low, reread), self.read(LOAD, high, reread));
+    fn two_rows(&mut self, low: Address, high: Address, when: When) -> Node {
+        let (low, high) = (self.read_half(low, when), self.read(LOAD, high, when));
         self.halves(low, high)
     }
 
-    fn assemble(&mut self, base: Base, offsets: &[i32], size: i32, reread: Reread) -> Node {
+    fn assemble(&mut self, base: Base, offsets: &[i32], size: i32, when: When) -> Node {
         let mut whole = None;
         for Piece { start, way, words } in pieces(offsets, size) {
             let at = Address { base, offset: start };
             let piece = match way {
-                Way::Broadcast => self.repeated(size, at, reread),
-                Way::InPlace => self.read(LOAD, at, reread),
+                Way::Broadcast => self.repeated(size, at, when),
+                Way::InPlace => self.read(LOAD, at, when),
                 Way::Permuted(indices) => {
-                    let row = self.read(LOAD, at, reread);
+                    let row = self.read(LOAD, at, when);
                     self.permute(row, indices)
                 }
             };
@@ -173,24 +173,24 @@ impl Graph<'_> {
         whole.map_or(piece, |whole| self.apply_with(Form::Binary, blend, &[whole, piece], words))
     }
 
-    fn load_small(&mut self, size: i32, at: &Addresses, reread: Reread) -> Lanes {
+    fn load_small(&mut self, size: i32, at: &Addresses, when: When) -> Lanes {
         if at.are_spaced(size) {
             let code = if size == 2 { VEX_Vpmovzxwd_ymm_xmmm128 } else { VEX_Vpmovzxbd_ymm_xmmm64 };
-            return Lanes::Narrow(self.read(code, at.of(0), reread));
+            return Lanes::Narrow(self.read(code, at.of(0), when));
         }
         let starts = [0, 4]
             .map(|first| (first..first + 4).map(|lane| at.offsets[lane]).fold(i32::MAX, i32::min));
         let in_row = |lane: usize| at.offsets[lane] - starts[lane / 4];
         if (0..SLICE).all(|lane| in_row(lane) + size <= VECTOR_BYTES / 2) {
             let [low, high] = starts.map(|offset| Address { base: at.base, offset });
-            let rows = self.two_rows(low, high, reread);
+            let rows = self.two_rows(low, high, when);
             let source = |byte: usize| {
                 let place = byte as i32 % 4;
                 (place < size).then(|| (in_row(byte / 4) + place) as u8)
             };
             return Lanes::Narrow(self.pick_bytes(rows, source));
         }
-        let words = self.load(4, at, reread);
+        let words = self.load(4, at, when);
         self.and_constant(words, (1 << (8 * size)) - 1)
     }
 }

@@ -34,8 +34,7 @@ pub struct Routine {
 }
 
 impl Routine {
-    /// A section that comes with a mask is skipped unless one of those lanes is active.
-    pub fn new(sections: &[(Section, Option<u32>)], constants: Constants, at: Layout) -> Routine {
+    pub fn new(sections: &[Section], constants: Constants, at: Layout) -> Routine {
         let code = encode(sections, &constants, at).expect("each form suits its instructions");
         Routine { code, constants: constants.table }
     }
@@ -57,7 +56,7 @@ impl Routine {
 }
 
 fn encode(
-    sections: &[(Section, Option<u32>)],
+    sections: &[Section],
     constants: &Constants,
     layout: Layout,
 ) -> Result<Vec<u8>, IcedError> {
@@ -66,13 +65,13 @@ fn encode(
         let table = constants.table.as_ptr() as u64;
         code.add(Instruction::with2(Code::Mov_r64_imm64, CONSTANTS, table)?)?;
     }
-    for (section, lanes) in sections {
+    for section in sections {
         let mut body = Assembler::new(layout);
         for (code, operands) in &section.instructions {
             body.instruction(*code, operands)?;
         }
         let body = body.encoder.take_buffer();
-        if let Some(lanes) = *lanes {
+        if let Some(lanes) = section.only_for {
             const JUMP_BYTES: u64 = 6;
             let active = MemoryOperand::with_base_displ(Register::RSI, layout.active.into());
             code.add(Instruction::with2(Code::Test_rm32_imm32, active, lanes)?)?;

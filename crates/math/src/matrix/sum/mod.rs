@@ -177,8 +177,8 @@ pub(super) fn multiply_add(
 /// Compiled once for each accumulator, or every vector would be rounded in both ways.
 ///
 /// `exponents` are the largest of each result's products. `cut_terms` scales every term and cuts it
-/// to an integer, and gives the sums of the products, and the addends. No
-/// instruction has more than 16 nonzero products of 27 bits, so their sum fits.
+/// to an integer, and gives the sums of the products, and the addends. No instruction has more than
+/// 16 nonzero products of 27 bits, so their sum fits.
 #[inline(always)]
 fn multiply_add_in<const IS_HALF: bool>(
     rows: &[Rows],
