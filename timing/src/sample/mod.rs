@@ -61,6 +61,7 @@ pub(crate) struct Sampler {
     /// The ends of the steady state.
     opening: Option<Reading>,
     closing: Option<Reading>,
+    effort_at_closing: u64,
 }
 
 /// A warp's place in an outermost loop.
@@ -101,6 +102,7 @@ impl Sampler {
             warmth: FIRST_WARMTH * l2_lines,
             opening: None,
             closing: None,
+            effort_at_closing: 0,
         }
     }
 
@@ -150,22 +152,29 @@ impl Sampler {
     }
 
     /// Looks for the ends of the steady state, between two windows.
-    pub fn observe(&mut self, tally: &Tally, now: u64, seated: u64, has_more: bool) {
+    pub fn observe(&mut self, tally: &Tally, now: u64, seated: u64, finished: u64, has_more: bool) {
+        let is_emptying = || seated - finished < self.wave - self.wave / 4;
         let (opens, closes) = match self.plan {
             Plan::Blocks(_) => (seated >= self.wave + self.wave.div_ceil(2), !has_more),
-            Plan::Trips => (tally.issued >= OPENING_OPERATIONS, false),
+            Plan::Trips => (tally.issued >= OPENING_OPERATIONS, !has_more && is_emptying()),
         };
         if self.opening.is_none() {
             self.opening = opens.then(|| Reading::new(tally, now));
         } else if closes && self.closing.is_none() {
             self.closing = Some(Reading::new(tally, now));
+            self.effort_at_closing = self.effort;
         }
     }
 
-    /// The cycles that what was left out would have taken, in a launch that ended at `end`.
-    pub fn missing_cycles(&mut self, program: &Program, tally: &Tally, cycles: Range<u64>) -> f64 {
-        let closing = self.closing.take().unwrap_or_else(|| Reading::new(tally, cycles.end));
-        let steady = self.opening.as_ref().and_then(|it| Costs::between(program, it, &closing));
+    /// The cycles that what was left out would have taken, in a launch that ran for `cycles`.
+    pub fn missing_cycles(&self, program: &Program, tally: &Tally, cycles: Range<u64>) -> f64 {
+        // If a few long blocks did most of their work after the others, that is the state to go by.
+        let closing = self.closing.as_ref().filter(|_| self.effort_at_closing >= self.effort / 4);
+        let end = Reading::new(tally, cycles.end);
+        let steady = self
+            .opening
+            .as_ref()
+            .and_then(|it| Costs::between(program, it, closing.unwrap_or(&end)));
         steady.unwrap_or_else(|| Costs::of_launch(program, tally, cycles)).of(&self.skipped)
     }
 

@@ -135,6 +135,7 @@ impl Simulation {
                     &self.tally,
                     model.now,
                     self.seated,
+                    self.finished,
                     self.started < self.launch.clusters,
                 );
             }

@@ -66,8 +66,12 @@ impl Simulation {
         let (cycles, work) = (self.began..self.end(), 1.0 / self.simulated_share());
         let elapsed = cycles.end - cycles.start;
         let mut counters = self.measure(model, elapsed, overhead);
-        if let Some(sampler) = &mut self.sampler {
-            let missing = sampler.missing_cycles(&self.program, &self.tally, cycles);
+        // Writes that drain after the last warp has exited do so once, whatever was left out.
+        let last_exit =
+            self.multiprocessors.iter().map(Multiprocessor::last_exit).fold(cycles.start, u64::max);
+        if let Some(sampler) = &self.sampler {
+            let missing =
+                sampler.missing_cycles(&self.program, &self.tally, cycles.start..last_exit);
             counters.scale(work, 1.0 + missing / elapsed as f64, overhead);
         }
         Counters { limiter: self.limiter(&model.gpu, &counters, overhead), ..counters }

@@ -119,6 +119,10 @@ impl Multiprocessor {
         self.next = self.sub_cores.iter().map(|it| it.next).fold(NEVER, u64::min).max(self.now);
     }
 
+    pub fn last_exit(&self) -> u64 {
+        self.last_exit
+    }
+
     /// When its last warp has exited and its last write is done.
     pub fn quiet_at(&self) -> u64 {
         self.last_exit.max(self.last_write)
