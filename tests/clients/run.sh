@@ -64,8 +64,9 @@ for part in "$@"; do
       ;;
     models)
       python=$(conda 2.5.1 cuda126)
-      PATH=$(dirname "$python"):$PATH check warplift run -- "$python" torch_models.py
-      check warplift run --timing -- "$python" torch_models.py distilgpt2
+      alone=(env OMP_NUM_THREADS=1 warplift run --threads=1)
+      PATH=$(dirname "$python"):$PATH check "${alone[@]}" -- "$python" torch_models.py
+      check "${alone[@]}" --timing -- "$python" torch_models.py distilgpt2
       ;;
     operators)
       # The operators that need a missing library make the launcher's own status 125.
