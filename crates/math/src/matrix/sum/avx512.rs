@@ -119,7 +119,11 @@ mod tests {
         std::array::from_fn(|index| {
             let mixed = (64 * seed + index as u32).wrapping_mul(0x9e37_79b1);
             let bits = (mixed ^ mixed >> 15).wrapping_mul(0x85eb_ca77);
-            if bits % 7 == 0 { 0.0 } else { f32::from_bits((bits & 0x87ff_e000) + (119 << 23)) }
+            if bits.is_multiple_of(7) {
+                0.0
+            } else {
+                f32::from_bits((bits & 0x87ff_e000) + (119 << 23))
+            }
         })
     }
 
